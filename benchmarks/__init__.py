@@ -1,0 +1,1 @@
+"""Measurements. Each module is run with `python -m benchmarks.NAME`."""

@@ -1,0 +1,1 @@
+"""The vocabulary, scene graphs as arrays, and the way from masks to nodes."""

@@ -1,0 +1,1 @@
+"""Model folders, the four contracts, and the streaming analyzer."""

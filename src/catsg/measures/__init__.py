@@ -1,0 +1,1 @@
+"""Durations, instrument motion and centration."""

@@ -1,0 +1,1 @@
+"""Scores for masks, relations, steps and technique."""

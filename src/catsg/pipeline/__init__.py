@@ -1,0 +1,1 @@
+"""From videos, live feeds and archives to result folders."""

@@ -1,0 +1,1 @@
+"""A drawn eye with exact labels."""

@@ -1,0 +1,169 @@
+"""The one training loop, on Lightning Fabric: any device, seeded, and resumable to the step."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import torch
+from lightning.fabric import Fabric
+from lightning.fabric.strategies import DDPStrategy
+from torch import Tensor, nn
+from torch.utils.data import DataLoader
+
+from catsg.errors import CatsgError
+from catsg.files import replacing
+from catsg.terminal import progress, say
+
+CHECKPOINT_EVERY_S = 60.0
+
+
+class Samples(Protocol):
+    def __getitem__(self, number: int, /) -> Any:
+        """Training sample number 0, 1, 2 and so on without end; the same whenever it is asked for."""
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: str = "auto"
+    devices: int = 1
+    nodes: int = 1
+    precision: str = "auto"
+    loaders: int = 0
+    """Processes that prepare samples."""
+
+    def fabric(self, mixed: bool) -> Fabric:
+        """`mixed`: whether the network is large enough to gain from bfloat16, where that is fast."""
+        on_gpu = self.device != "cpu" and torch.cuda.is_available()
+        fast = torch.cuda.is_bf16_supported() if on_gpu else torch.cpu._is_avx512_bf16_supported()
+        automatic = "bf16-mixed" if mixed and fast else "32-true"
+        precision: Any = automatic if self.precision == "auto" else self.precision
+        several = self.devices * self.nodes > 1
+        strategy = DDPStrategy(find_unused_parameters=True) if several else "auto"
+        try:
+            return Fabric(
+                accelerator=self.device,
+                devices=self.devices,
+                num_nodes=self.nodes,
+                precision=precision,
+                strategy=strategy,
+            )
+        except (ValueError, RuntimeError) as error:
+            raise CatsgError(f"cannot train on {self.device!r}: {error}") from error
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    batch_size: int
+    rate: float
+    seed: int = 0
+    weight_decay: float = 0.05
+    clip: float = 1.0
+    decay: bool = True
+    """After a short warm-up the rate falls to zero in a straight line, or else stays."""
+    mixed: bool = False
+
+    def factor(self, step: int) -> float:
+        warm = (step + 1) / max(1, min(150, self.steps // 15))
+        return min(warm, 1 - step / self.steps if self.decay else 1)
+
+
+class _Objective(nn.Module):
+    """Fabric applies precision and shares gradients around `forward` alone."""
+
+    def __init__(self, network: nn.Module, loss: Callable[[Any], Tensor]) -> None:
+        super().__init__()
+        self.network, self.loss = network, loss
+
+    def forward(self, batch: Any) -> Tensor:
+        return self.loss(batch)
+
+
+def fit(
+    network: nn.Module,
+    loss: Callable[[Any], Tensor],
+    samples: Samples,
+    schedule: Schedule,
+    *,
+    hardware: Hardware | None = None,
+    groups: list[dict[str, Any]] | None = None,
+    collate: Callable[[list[Any]], Any] | None = None,
+    work: Path | None = None,
+    identity: object = None,
+    after_step: Callable[[int], None] | None = None,
+    label: str = "Training",
+) -> list[float]:
+    """Train `network` in place, leave it on the CPU in evaluation mode, and return each step's loss.
+
+    A checkpoint under `work` is resumed if the schedule and the `repr` of `identity`, which should
+    name the data and the settings, are the same. Of several processes, only the first returns.
+    """
+    hardware = hardware or Hardware()
+    fabric = hardware.fabric(schedule.mixed)
+    fabric.launch()
+    trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    objective = fabric.setup_module(_Objective(network, loss))
+    adam = torch.optim.AdamW(
+        groups or trained, schedule.rate, weight_decay=schedule.weight_decay, fused=True
+    )
+    rates = [group["lr"] for group in adam.param_groups]
+    run = hashlib.sha256(repr((schedule, identity, fabric.world_size)).encode()).hexdigest()[:12]
+    checkpoint = work / f"checkpoint-{run}.pt" if work else None
+    losses: list[float] = []
+    if checkpoint and checkpoint.exists():
+        saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        network.load_state_dict(saved["network"], strict=False)
+        adam.load_state_dict(saved["optimizer"])
+        losses = saved["losses"]
+        say(f"{label}: resuming at step {len(losses)} of {schedule.steps}")
+    optimizer: Any = fabric.setup_optimizers(adam)
+
+    size, first = schedule.batch_size, len(losses)
+    turns = range(first * fabric.world_size, schedule.steps * fabric.world_size)
+    numbers = [
+        range(n * size, (n + 1) * size) for n in turns[fabric.global_rank :: fabric.world_size]
+    ]
+    dataset: Any = samples
+    batches = DataLoader(
+        dataset, batch_sampler=numbers, collate_fn=collate, num_workers=hardware.loaders
+    )  # type: ignore[arg-type]
+    saved_at = time.monotonic()
+    with progress(label, schedule.steps) as show:
+        for step, batch in enumerate(batches, first):
+            torch.manual_seed(hash((schedule.seed, step, fabric.global_rank)))
+            network.train()
+            for group, rate in zip(adam.param_groups, rates, strict=True):
+                group["lr"] = rate * schedule.factor(step)
+            value = objective(fabric.to_device(batch))
+            fabric.backward(value)
+            fabric.clip_gradients(
+                objective, optimizer, max_norm=schedule.clip, error_if_nonfinite=False
+            )
+            optimizer.step()
+            optimizer.zero_grad()
+            losses.append(value.item())
+            show(step + 1)
+            if after_step:
+                after_step(step + 1)
+            if time.monotonic() - saved_at > CHECKPOINT_EVERY_S and fabric.is_global_zero:
+                saved_at, recent = time.monotonic(), losses[-50:]
+                say(
+                    f"{label}: step {step + 1} of {schedule.steps}, loss {sum(recent) / len(recent):.3f}"
+                )
+                if checkpoint:
+                    _save(checkpoint, network, adam, losses)
+    fabric.barrier()
+    if not fabric.is_global_zero:
+        raise SystemExit(0)
+    network.cpu().eval()
+    return losses
+
+
+def _save(path: Path, network: nn.Module, adam: torch.optim.Optimizer, losses: list[float]) -> None:
+    frozen = {name for name, weights in network.named_parameters() if not weights.requires_grad}
+    state = {name: value for name, value in network.state_dict().items() if name not in frozen}
+    with replacing(path) as draft, draft.open("wb") as file:
+        torch.save({"network": state, "optimizer": adam.state_dict(), "losses": losses}, file)

@@ -1,0 +1,117 @@
+"""Changes of colour, light and camera that leave a picture's mask as it is."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from catsg.graph.vocabulary import Vocabulary
+
+Picture = NDArray[np.uint8]
+
+
+def _smooth_noise(rng: Generator, shape: tuple[int, ...], cells: int) -> NDArray[np.float32]:
+    coarse = rng.standard_normal((cells, cells * 2), np.float32)
+    return np.asarray(cv2.resize(coarse, (shape[1], shape[0]), interpolation=cv2.INTER_CUBIC))
+
+
+def _blend(picture: Picture, other: Picture, where: NDArray, softness: int) -> Picture:
+    share = cv2.blur(where.astype(np.float32), (softness, softness))
+    return np.asarray(cv2.blendLinear(other, picture, share, 1 - share))
+
+
+def recolour_eye(picture: Picture, mask: Picture, roles: Vocabulary, rng: Generator) -> Picture:
+    """Other patients: pale irises, a milky or dark pupil without red reflex, ink on the sclera."""
+    limbus = roles.ids("object", roles.roles.limbus)
+    if not limbus:
+        return picture
+    for part in limbus:
+        where = mask == part
+        if rng.random() < 0.25 and where.any():
+            old = np.array(cv2.mean(picture, where.view(np.uint8))[:3])
+            sclera = np.array(cv2.mean(picture)[:3])
+            new = sclera * rng.uniform(0.2, 1.15) * rng.uniform(0.8, 1.2, 3)
+            shift = np.column_stack([np.eye(3) * (gain := rng.uniform(0.6, 1.6)), new - gain * old])
+            picture = _blend(picture, cv2.transform(picture, shift), where, rng.integers(3, 9))
+    if rng.random() < 0.15:
+        disc = np.isin(mask, limbus).view(np.uint8)
+        rim = (cv2.dilate(disc, np.ones((61, 61), np.uint8)) > disc) & (mask < len(roles.anatomy))
+        blots = rim & (_smooth_noise(rng, mask.shape, 16) > rng.uniform(1.4, 2))
+        ink = np.diag(rng.uniform((0.2, 0.05, 0.2), (0.6, 0.3, 0.8)))
+        picture = _blend(picture, cv2.transform(picture, ink), blots, 5)
+    return picture
+
+
+def relight(
+    picture: Picture, centre: tuple[float, float], radius: float, rng: Generator
+) -> Picture:
+    """Other microscopes: uneven light, a spotlight on the eye with a dark surround, hard contrast."""
+    height, width = picture.shape[:2]
+    y, x = np.mgrid[0:height:8, 0:width:8].astype(np.float32)
+    gain = np.exp(_smooth_noise(rng, x.shape, 2) * rng.uniform(0, 0.2))
+    floor = np.zeros(3)
+    if rng.random() < 0.35:
+        spot = np.array(centre) + rng.normal(0, 0.25 * radius, 2)
+        reach = radius * rng.uniform(1.4, 2.8) * rng.uniform(0.85, 1.2, 2)
+        distance = np.hypot((x - spot[0]) / reach[0], (y - spot[1]) / reach[1])
+        dark = rng.uniform(0.02, 0.25)
+        gain *= dark + (rng.uniform(1, 1.7) - dark) / (1 + distance ** rng.uniform(4, 12))
+        floor = rng.uniform(0, 22, 3)
+    field = cv2.resize(cv2.merge([gain.astype(np.float32)] * 3), (width, height))
+    level = np.array(cv2.mean(picture)[:3]) + 1
+    towards_grey = (level.mean() / level) ** rng.choice([0, rng.random(), 1])
+    saturation = np.exp(rng.normal(0, 0.3))
+    mix = saturation * np.eye(3) + (1 - saturation) / 3 + rng.normal(0, 0.04, (3, 3))
+    picture = cv2.transform(picture, mix @ np.diag(towards_grey * np.exp(rng.normal(0, 0.1, 3))))
+    picture = cv2.multiply(picture, field, scale=np.exp(rng.normal(0, 0.22)), dtype=cv2.CV_8U)
+    gamma = np.exp(rng.normal(0, 0.2) + rng.normal(0, 0.06, 3))
+    curve = floor + (255 - floor) * (np.arange(256)[:, None] / 255) ** gamma
+    return np.asarray(cv2.LUT(picture, curve.astype(np.uint8)[None]))
+
+
+def rerecord(picture: Picture, rng: Generator) -> Picture:
+    """Other recorders: blur or sharpening, sensor noise, compression."""
+    height, width = picture.shape[:2]
+    choice = rng.random()
+    if choice < 0.35:
+        blurred = cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.5, 1.4))
+        amount = -1 if choice < 0.15 else rng.uniform(0.3, 2)
+        picture = cv2.addWeighted(picture, 1 + amount, blurred, -amount, 0)
+    noise = rng.integers(0, rng.integers(2, 12), picture.shape, np.uint8)
+    picture = cv2.add(picture, noise)
+    if rng.random() < 0.35:
+        # A recording is compressed at its own size, which is larger than the model's.
+        large = cv2.resize(picture, None, fx=(scale := rng.uniform(1, 2)), fy=scale)
+        quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(10, 60))]
+        large = cv2.imdecode(
+            cv2.imencode(".jpg", large[..., ::-1], quality)[1], cv2.IMREAD_COLOR_RGB
+        )
+        picture = cv2.resize(large, (width, height))
+    return picture
+
+
+def without_eye(size: tuple[int, int], texture: Picture, rng: Generator) -> Picture:
+    """A picture such as recorders make before and after a surgery: a room, a title, a blur."""
+    height, width = size
+    cells = int(rng.integers(1, 24))
+    planes = [_smooth_noise(rng, size, cells) * rng.uniform(0, 50) for _ in range(2)]
+    colours = planes[0][..., None] + planes[1][..., None] * rng.normal(0, 0.5, 3)
+    picture = (colours + rng.uniform(0, 230, 3)).clip(0, 255).astype(np.uint8)
+    if rng.random() < 0.3:
+        tile = texture[: texture.shape[0] // 3, : texture.shape[1] // 6]
+        picture = cv2.resize(tile, (width, height))
+    for _ in range(rng.choice([0, 3, 12, 80])):
+        colour = rng.uniform(0, 255, 3).tolist()
+        corners = (rng.random((1, 2)) + rng.normal(0, 0.2, (4, 2))) * (width, height)
+        x, y = corners[0].astype(int).tolist()
+        match rng.integers(4):
+            case 0:
+                cv2.fillPoly(picture, [corners.astype(np.int32)], colour, cv2.LINE_AA)
+            case 1:
+                cv2.rectangle(picture, (x, y), corners[1].astype(int).tolist(), colour, -1)
+            case 2:
+                cv2.circle(picture, (x, y), int(rng.integers(3, height // 3)), colour, -1)
+            case _:
+                text = "".join(map(chr, rng.integers(48, 122, 12)))
+                cv2.putText(picture, text, (x, y), 0, rng.uniform(0.4, 2), colour, 2)
+    return picture
