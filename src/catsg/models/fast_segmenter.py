@@ -25,7 +25,7 @@ class FastSegmenterConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=Tru
     grid: tuple[int, int] = (13, 23)
     width: int = 384
     depth: int = 8
-    frozen_blocks: int = 2
+    frozen_blocks: int = 3
 
 
 class Logits(NamedTuple):

@@ -20,9 +20,11 @@ def _blend(picture: Picture, other: Picture, where: NDArray, softness: int) -> P
     return np.asarray(cv2.blendLinear(other, picture, share, 1 - share))
 
 
-def recolour_eye(picture: Picture, mask: Picture, roles: Vocabulary, rng: Generator) -> Picture:
+def recolour_eye(
+    picture: Picture, mask: Picture, vocabulary: Vocabulary, rng: Generator
+) -> Picture:
     """Other patients: pale irises, a milky or dark pupil without red reflex, ink on the sclera."""
-    limbus = roles.ids("object", roles.roles.limbus)
+    limbus = vocabulary.ids("object", vocabulary.roles.limbus)
     if not limbus:
         return picture
     for part in limbus:
@@ -35,7 +37,9 @@ def recolour_eye(picture: Picture, mask: Picture, roles: Vocabulary, rng: Genera
             picture = _blend(picture, cv2.transform(picture, shift), where, rng.integers(3, 9))
     if rng.random() < 0.15:
         disc = np.isin(mask, limbus).view(np.uint8)
-        rim = (cv2.dilate(disc, np.ones((61, 61), np.uint8)) > disc) & (mask < len(roles.anatomy))
+        rim = (cv2.dilate(disc, np.ones((61, 61), np.uint8)) > disc) & (
+            mask < len(vocabulary.anatomy)
+        )
         blots = rim & (_smooth_noise(rng, mask.shape, 16) > rng.uniform(1.4, 2))
         ink = np.diag(rng.uniform((0.2, 0.05, 0.2), (0.6, 0.3, 0.8)))
         picture = _blend(picture, cv2.transform(picture, ink), blots, 5)

@@ -8,11 +8,14 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from catsg.graph.scene_graphs import Source
 from catsg.graph.vocabulary import NO_OBJECT, Vocabulary
 from catsg.training.restyle import Picture, recolour_eye, relight, rerecord, without_eye
 
 SHARE_WITHOUT_EYE = 0.025
 SHARE_PASTED = 0.5
+SHARES = {"human labels": 0.83, "model trained on real labels": 0.1, "simulator": 0.07}
+"""Of the views, by where their masks came from, however many pictures each source has."""
 
 
 @dataclass(frozen=True)
@@ -22,10 +25,16 @@ class LabelledPicture:
     surgery: str
     aspect: float
     """Width over height as recorded; `picture` may be stored in another."""
-    weight: float = 1.0
-    real: bool = True
-    named: bool = True
-    """False where the mask only says that an instrument is there, and not reliably which."""
+    source: Source = "human labels"
+
+    @property
+    def real(self) -> bool:
+        return self.source != "simulator"
+
+    @property
+    def named(self) -> bool:
+        """A model's own masks teach where instruments are, but would entrench its wrong names."""
+        return self.source in ("human labels", "simulator")
 
 
 def sampling_odds(classes: NDArray[np.bool_], surgeries: list[str]) -> NDArray[np.float64]:
@@ -52,14 +61,13 @@ class Views:
         self.pictures, self.vocabulary, self.size, self.seed = pictures, vocabulary, size, seed
         self.limbus = vocabulary.ids("object", vocabulary.roles.limbus)
         objects = len(vocabulary.objects)
-        classes = np.array(
+        self.classes = classes = np.array(
             [np.bincount(p.mask[::2, ::2].ravel(), minlength=256)[:objects] > 8 for p in pictures]
         )
         odds = sampling_odds(classes, [p.surgery for p in pictures])
-        # Pictures of one weight form a group, whose whole share of the views is that weight.
-        weights = np.array([p.weight for p in pictures])
-        for weight in np.unique(weights):
-            odds[weights == weight] *= weight / odds[weights == weight].sum()
+        sources = np.array([p.source for p in pictures])
+        for source in np.unique(sources):
+            odds[sources == source] *= SHARES.get(source, 0.1) / odds[sources == source].sum()
         self.odds = odds / odds.sum()
         is_donor = np.array([p.real and p.named for p in pictures])
         self.donors = np.argwhere(classes & vocabulary.is_instrument & is_donor[:, None])
@@ -107,7 +115,7 @@ class Views:
         move = cv2.getRotationMatrix2D(donor_centre, rng.normal(0, 35), scale)
         move[:, 2] += np.subtract(centre, donor_centre) + rng.normal(0, 0.12 * radius, 2)
         size = mask.shape[::-1]
-        # Mirrored borders let a shaft go on to the picture's edge.
+        # Repeated borders let a shaft go on to the picture's edge.
         border = cv2.BORDER_REPLICATE
         cut = (donor.mask == instrument).astype(np.float32)
         share = cv2.warpAffine(cut, move, size, borderMode=border)
