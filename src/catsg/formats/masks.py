@@ -1,0 +1,96 @@
+"""Masks as PNG files whose pixel values are object ids."""
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import numpy as np
+from PIL import Image
+
+from catsg.errors import CatsgError
+from catsg.files import replacing
+from catsg.graph.colours import object_colours
+from catsg.graph.grounding import graphs_from_scenes, ground
+from catsg.graph.outlines import Mask
+from catsg.graph.scene_graphs import SceneGraphs
+from catsg.graph.vocabulary import NO_OBJECT, Vocabulary
+
+LARGEST_MEGAPIXELS = 64
+Source = TypeVar("Source")
+
+
+def check_size(width: int, height: int) -> None:
+    if min(width, height) < 1 or width * height > LARGEST_MEGAPIXELS * 1e6:
+        raise CatsgError(f"{width}x{height} is outside the limit of {LARGEST_MEGAPIXELS} megapixels")
+
+
+def read_mask(path: Path) -> Mask:
+    """From a palette or grey PNG, or one in colour whose three channels are equal."""
+    try:
+        with (
+            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+            Image.open(path, formats=["PNG"]) as image,
+        ):
+            check_size(*image.size)
+            pixels = np.array(image)
+    except (CatsgError, Image.DecompressionBombError) as error:
+        raise CatsgError(f"{path}: larger than the limit of {LARGEST_MEGAPIXELS} megapixels") from error
+    except (OSError, SyntaxError, ValueError) as error:
+        raise CatsgError(f"{path}: not a readable PNG ({error})") from error
+    if pixels.ndim == 3:
+        if pixels.shape[2] > 2 and (pixels[..., 1:3] != pixels[..., :1]).any():
+            raise CatsgError(f"{path}: a picture in colour; a mask's pixel values are object ids")
+        pixels = pixels[..., 0]
+    if pixels.dtype != np.uint8 and pixels.max() > NO_OBJECT:
+        raise CatsgError(f"{path}: the pixel value {pixels.max()} is no object id")
+    return np.ascontiguousarray(pixels, np.uint8)
+
+
+def read_known_mask(path: Path, count: int) -> Mask:
+    """A mask with no value but the ids below `count` and `NO_OBJECT`."""
+    mask = read_mask(path)
+    # Adding one wraps NO_OBJECT round to zero.
+    highest = int((mask + np.uint8(1)).max()) - 1
+    if highest >= count:
+        raise CatsgError(f"{path}: the pixel value {highest} is no object id (0 to {count - 1}, or {NO_OBJECT})")
+    return mask
+
+
+def write_mask(mask: Mask, path: Path, vocabulary: Vocabulary) -> None:
+    palette = np.zeros((256, 3), np.uint8)
+    palette[: len(vocabulary.objects)] = object_colours(vocabulary)
+    image = Image.fromarray(mask)
+    image.putpalette(palette.tobytes())
+    with replacing(path) as draft:
+        image.save(draft, "PNG", compress_level=1)
+
+
+class LazyMasks(Mapping[int, Mask], Generic[Source]):
+    """Masks by rising frame number, each made from its source when it is asked for."""
+
+    def __init__(self, sources: Mapping[int, Source], make: Callable[[Source], Mask]) -> None:
+        self.sources, self._make = dict(sorted(sources.items())), make
+
+    def __getitem__(self, frame: int) -> Mask:
+        return self._make(self.sources[frame])
+
+    def __contains__(self, frame: object) -> bool:
+        return frame in self.sources
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.sources)
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+
+def graphs_from_masks(masks: Mapping[int, Mask], vocabulary: Vocabulary) -> SceneGraphs:
+    """Nodes and Close to of masks that people labelled."""
+    if not masks:
+        return SceneGraphs.blank(vocabulary, [], None)
+    scenes = []
+    for mask in masks.values():
+        scenes.append(ground(mask, vocabulary))
+    graphs = graphs_from_scenes(scenes, vocabulary, list(masks), None, mask.shape[1] / mask.shape[0])
+    return graphs.replace(provenance={"nodes": "human labels"})
