@@ -31,7 +31,8 @@ class ModelUsed(msgspec.Struct, frozen=True, kw_only=True):
     digest: str
     unseen_objects: tuple[str, ...] = ()
     unseen_steps: tuple[str, ...] = ()
-    trained_on: tuple[str, ...] = ()
+    trained_on: dict[str, tuple[str, ...]] = {}
+    """By part: segmenter, relations, steps, technique."""
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
