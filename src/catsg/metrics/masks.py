@@ -93,9 +93,9 @@ class MaskConfusion:
 
         per_class = tally.per_class(list(classes))
         return Scores(
-            protocol=f"{grouping} ({len(classes)} classes): one confusion matrix over all frames at "
-            f"the labels' size; mean over the {np.count_nonzero(tally.true.sum(0))} classes in the "
-            "truth; pixels of no class in the truth are ignored",
+            protocol=f"{grouping} ({len(classes)} classes): one confusion matrix over all frames "
+            f"at the labels' size; mean over the {np.count_nonzero(tally.true.sum(0))} classes in "
+            "the truth; pixels of no class in the truth are ignored",
             **over_videos(figures, list(self._videos)),
             per_class={name: row | {"frames": frames[name]} for name, row in per_class.items()},
             frames=len(shown),
