@@ -1,0 +1,193 @@
+"""A result folder as its users see it: the model's output with people's corrections applied."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import msgspec
+import numpy as np
+
+from catsg.errors import CatsgError, about
+from catsg.formats.corrections import Corrections, resized
+from catsg.formats.edits import EDITS, Approve, Correction, Edits, Outline, read_edits
+from catsg.formats.outlines import read_outlines
+from catsg.formats.release import read_graphs
+from catsg.formats.summary import SUMMARY, Summary, Technique, read_summary
+from catsg.graph.grounding import Scene
+from catsg.graph.outlines import Mask, Outlines
+from catsg.graph.scene_graphs import UNDETERMINED, Aspect, SceneGraphs, Source
+
+GRAPHS = "graphs.json"
+HUMAN: Source = "human labels"
+
+
+class ConfirmedMasks(Mapping[int, Mask]):
+    """By frame number, at the video's size; drawn when asked for."""
+
+    def __init__(self, corrections: Corrections, shape: tuple[int, int]) -> None:
+        self._corrections, self._shape = corrections, shape
+        redrawn = sorted(corrections.redrawn.items())
+        self._records = {edit.frame: record for record, edit in redrawn if edit.confirmed}
+
+    def __getitem__(self, frame: int) -> Mask:
+        return resized(self._corrections.mask(self._records[frame]), self._shape)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._records)
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+
+class Confirmed(NamedTuple):
+    graphs: SceneGraphs
+    """No label but the approved ones. The nodes are the model's, as corrected."""
+    masks: Mapping[int, Mask]
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    folder: Path
+    model_graphs: SceneGraphs
+    model_summary: Summary
+    model_outlines: Callable[[], Outlines]
+    """Most uses need none, so they are read on demand."""
+    edits: Edits = field(default_factory=Edits)
+    _scenes: dict[Outline, Scene] = field(default_factory=dict)
+
+    def with_edits(self, edits: Edits) -> Self:
+        if edits.done and edits.fingerprint != self.model_summary.video.fingerprint:
+            raise CatsgError(
+                f"{self.folder / EDITS}: these corrections are for another recording than the one "
+                "last analyzed here. Analyze that one again, or move the file away"
+            )
+        return dataclasses.replace(self, edits=edits)
+
+    @property
+    def video_paths(self) -> list[Path]:
+        return [(self.folder / path).resolve() for path in self.model_summary.video.paths]
+
+    @property
+    def is_corrected(self) -> bool:
+        return any(isinstance(edit, Correction | Approve) for edit in self.edits.done)
+
+    @cached_property
+    def corrections(self) -> Corrections:
+        technique = self.model_summary.technique.name
+        with about(self.folder / EDITS):
+            return Corrections(self.model_graphs, technique, self.edits.done, self._scenes)
+
+    @cached_property
+    def graphs(self) -> SceneGraphs:
+        if not self.is_corrected:
+            return self.model_graphs
+        graphs, approval = self.corrections.graphs(), self.edits.approval
+        if approval is None:
+            return graphs
+        approved = graphs.vocabulary.ids("predicate", approval.predicates)
+        human: dict[Aspect, bool] = {
+            "steps": approval.steps is not None,
+            "technique": approval.technique is not None,
+            "relations": bool(approved and np.isin(graphs.semantic["predicate"], approved).all()),
+        }
+        return graphs.replace(
+            provenance=graphs.provenance | {aspect: HUMAN for aspect in human if human[aspect]},
+            undetermined_predicates=tuple(
+                name
+                for name in graphs.vocabulary.predicates[1:]
+                if name not in approval.predicates
+                and (human["relations"] or name in graphs.undetermined_predicates)
+            ),
+        )
+
+    @cached_property
+    def outlines(self) -> Outlines:
+        model = self.model_outlines()
+        return self.corrections.outlines(model) if self.is_corrected else model
+
+    @cached_property
+    def summary(self) -> Summary:
+        """Once there are corrections it has no `measures`: those were of the model's output."""
+        if not self.is_corrected:
+            return self.model_summary
+        technique, corrections = self.model_summary.technique, self.corrections
+        if corrections.technique_by_person or corrections.technique != technique.name:
+            reason = None if corrections.technique else "left open in the review"
+            technique = Technique(name=corrections.technique, reason=reason)
+        return msgspec.structs.replace(
+            self.model_summary,
+            provenance=self.graphs.provenance,
+            undetermined_predicates=self.graphs.undetermined_predicates,
+            technique=technique,
+            measures={},
+        )
+
+    def confirmed(self) -> Confirmed | None:
+        """The labels as they were last approved, whatever was edited or analyzed since."""
+        approval, done = self.edits.approval, self.edits.done
+        if approval is None:
+            return None
+        upto = max(index for index, edit in enumerate(done) if edit is approval) + 1
+        then = self.with_edits(msgspec.structs.replace(self.edits, done=done[:upto]))
+        graphs, rows = then.graphs, then.graphs.semantic
+        approved = graphs.vocabulary.ids("predicate", approval.predicates)
+        blank = np.full(len(graphs), UNDETERMINED, np.int16)
+        human: dict[Aspect, object] = {
+            "steps": approval.steps,
+            "relations": approved,
+            "technique": approval.technique,
+        }
+        nodes = {aspect: who for aspect, who in graphs.provenance.items() if aspect not in human}
+        graphs = graphs.with_semantic(rows[np.isin(rows["predicate"], approved)]).replace(
+            steps=graphs.steps if approval.steps else blank,
+            techniques=graphs.techniques if approval.technique else blank,
+            step_score=None,
+            provenance=nodes | {aspect: HUMAN for aspect in human if human[aspect]},
+            undetermined_predicates=tuple(
+                name for name in graphs.vocabulary.predicates[1:] if name not in approval.predicates
+            ),
+        )
+        shape = self.model_summary.video.height, self.model_summary.video.width
+        return Confirmed(
+            graphs, ConfirmedMasks(then.corrections, shape) if approval.outlines else {}
+        )
+
+
+def find_results(folder: Path) -> list[Path]:
+    """`folder` if it is a finished result, or else all those below it, by name."""
+    if (folder / SUMMARY).is_file():
+        return [folder]
+    found = (path.parent for path in folder.rglob(SUMMARY) if (path.parent / GRAPHS).is_file())
+    # Hidden folders hold results that are still being written.
+    return sorted(
+        result
+        for result in found
+        if not any(part.startswith(".draft") for part in result.relative_to(folder).parts)
+    )
+
+
+def require_results(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        raise CatsgError(f"{folder}: no such folder")
+    if not (found := find_results(folder)):
+        raise CatsgError(f"{folder}: holds no results. Make them with: catsg analyze VIDEO -o DIR")
+    return found
+
+
+def read_result(folder: Path) -> Result:
+    summary = read_summary(folder)
+    graphs = read_graphs(folder / GRAPHS).replace(name=summary.name)
+
+    @cache
+    def outlines() -> Outlines:
+        found = read_outlines(folder)
+        if len(found) != len(graphs):
+            raise CatsgError(
+                f"{folder}: its outlines and graphs differ in length; analyze it again"
+            )
+        return found
+
+    return Result(folder, graphs, summary, outlines).with_edits(read_edits(folder))
