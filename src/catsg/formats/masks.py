@@ -22,7 +22,9 @@ Source = TypeVar("Source")
 
 def check_size(width: int, height: int) -> None:
     if min(width, height) < 1 or width * height > LARGEST_MEGAPIXELS * 1e6:
-        raise CatsgError(f"{width}x{height} is outside the limit of {LARGEST_MEGAPIXELS} megapixels")
+        raise CatsgError(
+            f"{width}x{height} is outside the limit of {LARGEST_MEGAPIXELS} megapixels"
+        )
 
 
 def read_mask(path: Path) -> Mask:
@@ -35,7 +37,9 @@ def read_mask(path: Path) -> Mask:
             check_size(*image.size)
             pixels = np.array(image)
     except (CatsgError, Image.DecompressionBombError) as error:
-        raise CatsgError(f"{path}: larger than the limit of {LARGEST_MEGAPIXELS} megapixels") from error
+        raise CatsgError(
+            f"{path}: larger than the limit of {LARGEST_MEGAPIXELS} megapixels"
+        ) from error
     except (OSError, SyntaxError, ValueError) as error:
         raise CatsgError(f"{path}: not a readable PNG ({error})") from error
     if pixels.ndim == 3:
@@ -53,7 +57,9 @@ def read_known_mask(path: Path, count: int) -> Mask:
     # Adding one wraps NO_OBJECT round to zero.
     highest = int((mask + np.uint8(1)).max()) - 1
     if highest >= count:
-        raise CatsgError(f"{path}: the pixel value {highest} is no object id (0 to {count - 1}, or {NO_OBJECT})")
+        raise CatsgError(
+            f"{path}: the pixel value {highest} is no object id (0 to {count - 1}, or {NO_OBJECT})"
+        )
     return mask
 
 
@@ -92,5 +98,7 @@ def graphs_from_masks(masks: Mapping[int, Mask], vocabulary: Vocabulary) -> Scen
     scenes = []
     for mask in masks.values():
         scenes.append(ground(mask, vocabulary))
-    graphs = graphs_from_scenes(scenes, vocabulary, list(masks), None, mask.shape[1] / mask.shape[0])
+    graphs = graphs_from_scenes(
+        scenes, vocabulary, list(masks), None, mask.shape[1] / mask.shape[0]
+    )
     return graphs.replace(provenance={"nodes": "human labels"})

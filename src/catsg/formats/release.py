@@ -78,7 +78,9 @@ def _by_record(items: list[Any], record: NDArray[Any], count: int) -> list[Any]:
 def _columns(graphs: SceneGraphs) -> dict[str, list[Any]]:
     """Each key's value in every record."""
     vocabulary, count = graphs.vocabulary, len(graphs)
-    objects, predicates = (np.array(names, object) for names in (vocabulary.objects, vocabulary.predicates))
+    objects, predicates = (
+        np.array(names, object) for names in (vocabulary.objects, vocabulary.predicates)
+    )
     record, node = np.nonzero(graphs.present)
     columns = {"entities": _by_record(objects[node].tolist(), record, count)}
     for name, key in NODE_KEYS.items():
@@ -88,7 +90,10 @@ def _columns(graphs: SceneGraphs) -> dict[str, list[Any]]:
         elif name in ("pos", "size", "box"):
             columns[key] = [None] * count
     close = graphs.relations["predicate"] == CLOSE_TO
-    for family, rows in (("geometric", graphs.relations[close]), ("semantic", graphs.relations[~close])):
+    for family, rows in (
+        ("geometric", graphs.relations[close]),
+        ("semantic", graphs.relations[~close]),
+    ):
         middle = [predicates[rows["predicate"]]] if family == "semantic" else []
         items = list(zip(objects[rows["subject"]], *middle, objects[rows["object"]], strict=True))
         columns[f"{family}_relations"] = _by_record(items, rows["record"], count)
@@ -96,7 +101,9 @@ def _columns(graphs: SceneGraphs) -> dict[str, list[Any]]:
             columns[f"{family}_scores"] = _by_record(_listed(rows["score"]), rows["record"], count)
     # UNDETERMINED is -1, and so picks the None.
     columns["step"] = np.array([*vocabulary.steps, None], object)[graphs.steps].tolist()
-    columns["technique"] = np.array([*vocabulary.techniques, None], object)[graphs.techniques].tolist()
+    columns["technique"] = np.array([*vocabulary.techniques, None], object)[
+        graphs.techniques
+    ].tolist()
     if graphs.times is not None:
         columns["time"] = graphs.times.tolist()
     for key in RECORD_KEYS:
@@ -125,7 +132,9 @@ def records(graphs: SceneGraphs) -> Iterator[tuple[int, dict[str, Any]]]:
     for first in range(0, len(graphs), _RECORDS_AT_ONCE):
         part = graphs[first : first + _RECORDS_AT_ONCE]
         columns = _columns(part)
-        for frame, assessed, *values in zip(part.frames.tolist(), part.assessed.tolist(), *columns.values(), strict=True):
+        for frame, assessed, *values in zip(
+            part.frames.tolist(), part.assessed.tolist(), *columns.values(), strict=True
+        ):
             record = dict(zip(columns, values, strict=True))
             if not assessed:
                 record["assessed"] = False
@@ -139,7 +148,9 @@ def write_graphs(graphs: SceneGraphs, path: str | PathLike[str]) -> None:
     path = Path(path)
     procedure = Procedure(graphs.provenance, graphs.aspect_ratio, graphs.undetermined_predicates)
     implied = procedure == implied_procedure(graphs, relations=True)
-    if implied and np.array_equal(np.asarray(graphs.times), np.asarray(release_times(graphs.frames))):
+    if implied and np.array_equal(
+        np.asarray(graphs.times), np.asarray(release_times(graphs.frames))
+    ):
         graphs = graphs.replace(times=None)
     write_vocabulary(graphs.vocabulary, path.parent)
     encode = msgspec.json.Encoder().encode

@@ -140,7 +140,9 @@ class _Columns:
         ids = {}
         for name in dict.fromkeys(names):
             with about(f"frame {self.frames[names.index(name)]}"):
-                ids[name] = self.vocabulary.id(kind, name) if name and name.strip() else UNDETERMINED
+                ids[name] = (
+                    self.vocabulary.id(kind, name) if name and name.strip() else UNDETERMINED
+                )
         return np.fromiter(map(ids.__getitem__, names), np.int16)
 
     def per_item(self, key: str, counts: NDArray[np.intp], of: str) -> Floats | None:
@@ -153,7 +155,9 @@ class _Columns:
             if not lists[place]:
                 lists[place] = [None] * count
             elif len(lists[place]) != count:
-                raise CatsgError(f"frame {self.frames[place]}: {count} {of}, but {len(lists[place])} under {key}")
+                raise CatsgError(
+                    f"frame {self.frames[place]}: {count} {of}, but {len(lists[place])} under {key}"
+                )
         return _floats(chain.from_iterable(lists), width)
 
     def relations(self, family: str, *kinds: Kind) -> Relations:
@@ -169,7 +173,9 @@ class _Columns:
             return None
         wrong = np.flatnonzero(~(np.diff(times, prepend=-np.inf) >= 0))
         if len(wrong):
-            raise CatsgError(f"frame {self.frames[wrong[0]]}: its time is missing or runs backwards")
+            raise CatsgError(
+                f"frame {self.frames[wrong[0]]}: its time is missing or runs backwards"
+            )
         return times
 
 
@@ -208,7 +214,11 @@ def _with_nodes(graphs: SceneGraphs, columns: _Columns) -> SceneGraphs:
     ids, counts = columns.ids("entities", "object")
     slots = np.repeat(np.arange(len(graphs)) * graphs.present.shape[1], counts) + ids[:, 0]
     graphs.present.ravel()[slots] = True
-    arrays = {name: columns.per_item(key, counts, "entities") for name, key in NODE_KEYS.items() if name != "box"}
+    arrays = {
+        name: columns.per_item(key, counts, "entities")
+        for name, key in NODE_KEYS.items()
+        if name != "box"
+    }
     arrays["box"] = _corner_boxes(columns, counts, arrays["pos"])
     if np.count_nonzero(graphs.present) < len(slots):
         _merge_repeats(slots, arrays)
@@ -241,7 +251,9 @@ def decode_graphs(path: Path, vocabulary: Vocabulary) -> SceneGraphs:
     by_key = read_json(path, dict[str, dict[str, Raw] | None], "a scene-graph file")
     with about(path):
         columns = _Columns(by_key, vocabulary)
-        graphs = _with_nodes(SceneGraphs.blank(vocabulary, columns.frames, columns.times()), columns)
+        graphs = _with_nodes(
+            SceneGraphs.blank(vocabulary, columns.frames, columns.times()), columns
+        )
         close = columns.relations("geometric", "object", "object")
         semantic = columns.relations("semantic", "object", "predicate", "object")
         per_record: dict[str, Any] = {

@@ -118,7 +118,9 @@ def _rows(body: str, separator: str, names: list[str], first_line: int) -> pl.Da
 
 
 def place_of(table: pl.DataFrame, row: int) -> str:
-    return f"line {table[LINE][row]}" if LINE in table.columns else f"row {row + 1}"
+    place = f"line {table[LINE][row]}" if LINE in table.columns else f"row {row + 1}"
+    frame = table["frame"][row] if "frame" in table.columns else None
+    return f"{place} (frame {frame})" if str(frame).isdecimal() else place
 
 
 def _refuse(table: pl.DataFrame, column: str, bad: pl.Series, cause: str) -> None:
@@ -186,6 +188,8 @@ def seconds(table: pl.DataFrame, column: str) -> NDArray[np.float64]:
 def rates(table: pl.DataFrame, column: str) -> NDArray[np.float64]:
     """A column of frame rates, as numbers or as ratios such as 30000/1001."""
     parts = table[column].str.splitn("/", 2).struct.unnest()
-    above, below = (numbers(table.with_columns(part.str.strip_chars().alias(column)), column) for part in parts)
+    above, below = (
+        numbers(table.with_columns(part.str.strip_chars().alias(column)), column) for part in parts
+    )
     _refuse(table, column, pl.Series((above <= 0) | (below <= 0)), "is not a frame rate")
     return above / np.nan_to_num(below, nan=1)

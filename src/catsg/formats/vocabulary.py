@@ -1,7 +1,7 @@
 """`vocabulary.json`: the names of a data set that does not use CAT-SG's."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
@@ -9,7 +9,7 @@ from catsg.errors import CatsgError, about
 from catsg.files import write_whole
 from catsg.formats.json_files import read_json
 from catsg.graph.cataract import CATSG
-from catsg.graph.vocabulary import Vocabulary, plain
+from catsg.graph.vocabulary import Kind, Vocabulary, plain
 
 VOCABULARY = "vocabulary.json"
 LONGEST_LIST = 254
@@ -28,7 +28,12 @@ def read_vocabulary(path: Path) -> Vocabulary:
             vocabulary = msgspec.convert(fields, Vocabulary)
         except msgspec.ValidationError as error:
             raise CatsgError(f"not a vocabulary ({error})") from error
-        names = (*vocabulary.objects, *vocabulary.predicates, *vocabulary.steps, *vocabulary.techniques)
+        names = (
+            *vocabulary.objects,
+            *vocabulary.predicates,
+            *vocabulary.steps,
+            *vocabulary.techniques,
+        )
         known_names = set(map(plain, names))
         if "" in known_names:
             raise CatsgError("every name needs a letter or a digit")
@@ -44,13 +49,17 @@ def vocabulary_of(folder: Path) -> Vocabulary:
     return read_vocabulary(folder / VOCABULARY) if (folder / VOCABULARY).exists() else CATSG
 
 
+def differing_kind(one: Vocabulary, other: Vocabulary) -> Kind | None:
+    """The first kind of name whose ids mean different things in the two."""
+    return next((kind for kind in get_args(Kind) if one.names(kind) != other.names(kind)), None)
+
+
 def write_vocabulary(vocabulary: Vocabulary, folder: Path) -> None:
     """Make `vocabulary_of(folder)` give this vocabulary. CAT-SG's needs no file."""
     path = folder / VOCABULARY
     if path.exists():
-        present = read_vocabulary(path)
         # Replacing it would change what the other files in the folder mean.
-        if any(getattr(present, key) != getattr(vocabulary, key) for key in ("objects", "predicates", "steps", "techniques")):
+        if differing_kind(read_vocabulary(path), vocabulary):
             raise CatsgError(f"{path}: the folder holds data in another vocabulary; choose another")
     elif vocabulary != CATSG:
         write_whole(path, msgspec.json.format(msgspec.json.encode(vocabulary)) + b"\n")

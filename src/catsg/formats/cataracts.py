@@ -1,0 +1,112 @@
+"""CATARACTS, and any folder like it: tables of labels named after their videos."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from catsg.errors import CatsgError
+from catsg.formats.footage import footage
+from catsg.formats.label_tables import LabelTable, read_labels
+from catsg.formats.surgery import Dataset, Split, Surgery, files_in
+from catsg.formats.video_table import VIDEO_TABLE, VideoFacts, read_video_table, with_technique
+from catsg.formats.vocabulary import vocabulary_of
+from catsg.graph.scene_graphs import RATE_HZ, SceneGraphs
+from catsg.graph.timebase import release_keys
+from catsg.graph.vocabulary import Vocabulary
+
+CATARACTS_FPS = 29.19
+LONGEST_H = 24
+_FOLDERS = ("tools", "steps", "technique", "techniques", "interactions", "relations")
+_VALIDATION = ("test01", "test07", "test14", "test16", "test19")
+
+
+def official_split(name: str) -> Split | None:
+    """The split of a CATARACTS video in the CAT-SG release; None for any other name."""
+    match = re.fullmatch(r"(train|test)(0[1-9]|1\d|2[0-5])", name)
+    if not match:
+        return None
+    return "val" if name in _VALIDATION else "train" if match[1] == "train" else "test"
+
+
+def label_files(root: Path) -> dict[str, list[Path]]:
+    """By video: `<video>.csv` in `tools/`, `steps/` and the like, or else in the folder itself."""
+    if root.is_file():
+        return {root.stem: [root]} if root.suffix.lower() in (".csv", ".tsv") else {}
+    paths = [path for folder in _FOLDERS for path in files_in(root / folder, (".csv", ".tsv"))]
+    tables: dict[str, list[Path]] = {}
+    for path in paths or files_in(root, (".csv", ".tsv")):
+        if path.name != VIDEO_TABLE:
+            tables.setdefault(path.stem, []).append(path)
+    return dict(sorted(tables.items()))
+
+
+def records_for(
+    tables: Sequence[LabelTable], vocabulary: Vocabulary, facts: VideoFacts
+) -> SceneGraphs:
+    """Blank records at 5 fps, with the release's keys, for as long as the labels last."""
+    fps, dense = facts.fps, [t for t in tables if t.in_frames and not t.intervals]
+    if fps is None and len(dense) == len(tables):
+        frames = np.unique(np.concatenate([table.start for table in tables]))
+        return SceneGraphs.blank(vocabulary, frames, None)
+    if fps is None:
+        raise CatsgError(f"{tables[0].path}: give the video's frame rate with --source-fps")
+    ends = [
+        table.end.max(initial=1) - 1 if table.in_frames else table.end.max(initial=0) * fps
+        for table in tables
+    ]
+    longest = int(np.argmax(ends))
+    if facts.frames and ends[longest] > facts.frames + 2 * fps:
+        raise CatsgError(
+            f"{tables[longest].path}: its labels reach frame {ends[longest]:.0f}, but {VIDEO_TABLE} gives the video {facts.frames}"
+        )
+    count = facts.frames or int(np.ceil(ends[longest] - 1e-6))
+    if count / fps > LONGEST_H * 3600:
+        raise CatsgError(f"{tables[longest].path}: longer than the limit of {LONGEST_H} hours")
+    frames = release_keys(count, fps)
+    times = np.arange(len(frames)) / RATE_HZ if fps >= RATE_HZ else (frames - 1) / fps
+    return SceneGraphs.blank(vocabulary, frames, times)
+
+
+def graphs_from_tables(
+    tables: Sequence[LabelTable], vocabulary: Vocabulary, facts: VideoFacts
+) -> SceneGraphs:
+    graphs = records_for(tables, vocabulary, facts)
+    for table in tables:
+        # A record that the tool labels leave out would read as one without tools.
+        graphs = table.onto(graphs if table.tools is None else graphs[table.covered(graphs)])
+    for end in ("subject", "object"):
+        graphs.present[graphs.relations["record"], graphs.relations[end]] = True
+    return with_technique(graphs, facts.technique)
+
+
+def _read(paths: list[Path], vocabulary: Vocabulary, facts: VideoFacts) -> SceneGraphs:
+    return graphs_from_tables([read_labels(path, vocabulary) for path in paths], vocabulary, facts)
+
+
+def open_label_tables(root: Path, source_fps: float | None) -> Dataset | None:
+    tables = label_files(root)
+    if not tables:
+        return None
+    home = root.absolute().parent if root.is_file() else root.absolute()
+    home = home.parent if home.name in _FOLDERS else home
+    vocabulary = vocabulary_of(home)
+    listed = read_video_table(home / VIDEO_TABLE, vocabulary)
+    official = any(official_split(name) in ("val", "test") for name in tables)
+    surgeries = []
+    for name, paths in tables.items():
+        facts = listed.get(name, VideoFacts())
+        fps = facts.fps or source_fps or (CATARACTS_FPS if official_split(name) else None)
+        surgeries.append(
+            Surgery(
+                name=name,
+                path=paths[0],
+                read=partial(_read, paths, vocabulary, facts._replace(fps=fps)),
+                split=facts.split or (official_split(name) if official else None),
+                fold=facts.fold,
+                **footage(home / "videos", name),
+            )
+        )
+    return Dataset(home.name, vocabulary, surgeries)

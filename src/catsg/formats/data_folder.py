@@ -1,0 +1,109 @@
+"""A folder of `<name>.json` graph files or of masks, and the CAT-SG release, which is one."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+from catsg.formats.cataracts import official_split
+from catsg.formats.footage import footage, stills_in
+from catsg.formats.masks import LazyMasks, graphs_from_masks, read_known_mask
+from catsg.formats.release import GRAPHS, read_graphs
+from catsg.formats.surgery import Dataset, Surgery, by_frame, files_in, folders_in
+from catsg.formats.video_table import (
+    SPLITS_FILE,
+    VIDEO_TABLE,
+    VideoFacts,
+    read_splits,
+    read_video_table,
+)
+from catsg.formats.vocabulary import VOCABULARY, vocabulary_of
+from catsg.graph.cataract import CATSG
+from catsg.graph.outlines import Mask
+from catsg.graph.vocabulary import Vocabulary
+
+CLASS_MAP = "class_map.json"
+PREPARED = "prepared.json"
+_NOT_GRAPHS = (VOCABULARY, SPLITS_FILE, CLASS_MAP, PREPARED)
+
+
+def json_files(folder: Path) -> list[Path]:
+    return [path for path in files_in(folder, [".json"]) if path.name not in _NOT_GRAPHS]
+
+
+def masks_in(folder: Path, vocabulary: Vocabulary) -> Mapping[int, Mask]:
+    read = partial(read_known_mask, count=len(vocabulary.objects))
+    return LazyMasks(by_frame(files_in(folder, [".png"])), read)
+
+
+def open_graph_files(
+    home: Path, files: list[Path], source_fps: float | None, whole: bool
+) -> Dataset:
+    """`whole` adds the surgeries that have only masks, and holds `splits.json` to what is there."""
+    vocabulary = vocabulary_of(home)
+    listed = read_video_table(home / VIDEO_TABLE, vocabulary)
+    paths = {folder.name: folder for folder in folders_in(home / "masks")} if whole else {}
+    paths |= {home.name if path.name == GRAPHS else path.stem: path for path in files}
+    official = any(official_split(name) in ("val", "test") for name in paths)
+    splits = read_splits(home / SPLITS_FILE, sorted(paths)) if whole else [(n, None) for n in paths]
+    surgeries = []
+    for name, split in splits:
+        path, facts = paths[name], listed.get(name, VideoFacts())
+        masks = masks_in(home / "masks" / name, vocabulary)
+        fps = facts.fps or source_fps
+        if official and not (home / SPLITS_FILE).exists():
+            split = official_split(name)
+        surgeries.append(
+            Surgery(
+                name=name,
+                path=path,
+                read=partial(graphs_from_masks, masks, vocabulary)
+                if path.is_dir()
+                else partial(read_graphs, path, vocabulary, fps),
+                split=facts.split or split,
+                fold=facts.fold,
+                masks=masks,
+                **footage(home / "videos", name),
+            )
+        )
+    return Dataset(home.name, vocabulary, surgeries)
+
+
+def open_release(root: Path, source_fps: float | None) -> Dataset | None:
+    """The release, its `annotations` folder or `annotations/all`. Each video comes once."""
+    root = root.absolute()
+    annotations = root / "annotations" if (root / "annotations").is_dir() else root
+    annotations = root.parent if root.name == "all" else annotations
+    copies = [*sorted(annotations.glob("splits/**/raw/*.json")), *json_files(annotations / "all")]
+    files = {path.stem: path for path in copies if official_split(path.stem)}
+    if not files:
+        return None
+    home = annotations.parent
+    surgeries = [
+        Surgery(
+            name=name,
+            path=path,
+            read=partial(read_graphs, path, CATSG, source_fps),
+            split=official_split(name),
+            masks=masks_in(home / "masks" / name, CATSG),
+            **footage(home / "videos", name),
+        )
+        for name, path in sorted(files.items())
+    ]
+    return Dataset("CAT-SG", CATSG, surgeries, is_release=True)
+
+
+def open_mask_folder(root: Path) -> Dataset | None:
+    """One surgery's masks: PNG files in the folder itself, or in `masks/` beside `images/`."""
+    root = root.absolute()
+    folder = root / "masks" if (root / "masks").is_dir() else root
+    if not files_in(folder, [".png"]):
+        return None
+    homes = (folder, folder.parent, *([root.parent.parent] if root.parent.name == "masks" else []))
+    vocabulary = vocabulary_of(next((h for h in homes if (h / VOCABULARY).exists()), folder))
+    masks = masks_in(folder, vocabulary)
+    name = folder.parent.name if folder.name == "masks" else folder.name
+    read = partial(graphs_from_masks, masks, vocabulary)
+    stills = stills_in(folder.parent / "images") if folder.name == "masks" else {}
+    return Dataset(
+        name, vocabulary, [Surgery(name=name, path=folder, read=read, masks=masks, stills=stills)]
+    )

@@ -1,0 +1,19 @@
+"""`catsg.load`: one surgery's graphs from any file or result folder."""
+
+from os import PathLike
+
+from catsg.errors import CatsgError
+from catsg.formats.dataset import open_dataset
+from catsg.formats.units import FrameSize
+from catsg.graph.scene_graphs import SceneGraphs
+
+
+def load(
+    path: str | PathLike[str], source_fps: float | None = None, frame_size: FrameSize = None
+) -> SceneGraphs:
+    surgeries = open_dataset(path, source_fps, frame_size).surgeries
+    if len(surgeries) > 1:
+        raise CatsgError(
+            f"{path}: it holds {len(surgeries)} surgeries; open it with catsg.formats.dataset.open_dataset"
+        )
+    return surgeries[0].graphs()
