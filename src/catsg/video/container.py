@@ -6,10 +6,11 @@ from pathlib import Path
 
 import av
 from av.container import InputContainer
+from av.format import Flags
 from av.stream import Disposition
 
 from catsg.errors import CatsgError
-from catsg.video.limits import MAX_SIDE, check_duration, check_size
+from catsg.video.limits import MAX_DURATION_S, MAX_SIDE, check_duration, check_size
 
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".asf", ".avi", ".dv", ".flv", ".m2t", ".m2ts", ".m2v", ".m4v", ".mkv", ".mov", ".mp4"}
@@ -34,6 +35,8 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     if not head:
         raise CatsgError(f"{path}: the file is empty")
     options = {"format_whitelist": SELF_CONTAINED, "protocol_whitelist": "file", **DECODER_OPTIONS}
+    # A transport stream is otherwise given up after 64 kB of rubbish.
+    options["resync_size"] = str(2**31 - 1)
     if head.startswith(b"RIFF"):
         # Makes FFmpeg go by an AVI's index, so that a lost frame does not shift the later ones.
         options["fflags"] = "+sortdts"
@@ -68,12 +71,18 @@ def picture_stream(container: InputContainer, name: object) -> av.VideoStream:
     return stream
 
 
+def clock_resets(container: InputContainer) -> bool:
+    """Whether timestamps may start anew in mid-file. Such formats state no length of their own."""
+    return bool(container.format.flags & Flags.ts_discont.value)
+
+
 def stated_duration_s(container: InputContainer, stream: av.VideoStream) -> float | None:
     if container.format.name == "avi" and stream.frames:
         # FFmpeg shortens the duration of a truncated AVI, but leaves its count of frames.
         return stream.frames * float(stream.time_base)
     if stream.duration:
-        return stream.duration * float(stream.time_base)
+        stated_s = stream.duration * float(stream.time_base)
+        return None if clock_resets(container) and stated_s > MAX_DURATION_S else stated_s
     if not container.duration:
         return None
     # Matroska states when it ends, which is not its length if it starts late.

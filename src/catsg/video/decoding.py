@@ -22,6 +22,8 @@ _NEIGHBOURS = 4
 """Packets on either side among which a frame's successor is looked for."""
 _SKIPS_SAFELY = {"h264", "mpeg2video"}
 """HEVC is missing because its higher temporal layers refer to "non-reference" frames."""
+_REPORTS_ERRORS = {"h264"}
+"""Their word counts, since a container also cries wolf where two streams were joined."""
 
 
 class Slot(NamedTuple):
@@ -84,7 +86,8 @@ class Decoder:
             packet = ahead.popleft()
             ahead.extend(islice(packets, 1))
             near = chain(behind, (other.pts for other in ahead if not other.is_discard))
-            yield packet, self._replaced(packet.pts, near)
+            # The last packet is always decoded: it shows whether the file was cut short.
+            yield packet, bool(ahead) and self._replaced(packet.pts, near)
             behind.append(None if packet.is_discard else packet.pts)
 
     def _replaced(self, pts: int | None, near: Iterable[int | None]) -> bool:
@@ -105,7 +108,7 @@ class Decoder:
             heapq.heappush(self._awaited, (packet.pts, spare))
             if self._origin is None and packet.is_keyframe:
                 self._origin = packet.pts
-            if packet.is_corrupt:
+            if packet.is_corrupt and self.codec.name not in _REPORTS_ERRORS:
                 self._flagged.add(packet.pts)
         if spare and self.codec.codec.intra_only:
             return []

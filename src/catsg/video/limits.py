@@ -8,9 +8,7 @@ MAX_DURATION_S = 12 * 3600
 
 def check_size(name: object, width: int, height: int) -> None:
     if max(width, height) > MAX_SIDE:
-        raise CatsgError(
-            f"{name}: {width}x{height} is over the limit of {MAX_SIDE} pixels a side"
-        )
+        raise CatsgError(f"{name}: {width}x{height} is over the limit of {MAX_SIDE} pixels a side")
 
 
 def check_duration(name: object, duration_s: float) -> None:

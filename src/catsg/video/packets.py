@@ -5,13 +5,15 @@ from typing import Any, TypeAlias
 
 import av
 from av.container import InputContainer
-from av.format import Flags
+
+from catsg.video.container import clock_resets
 
 Packet: TypeAlias = "av.Packet[Any]"
 
 _JUMP_S = 10.0
 """FFmpeg's own threshold between a pause and a broadcast clock that was set anew."""
 _HOLE_BYTES = 4096
+_REORDER = 4
 _DECODE_ORDER_ONLY = {"avi", "asf", "h264", "hevc", "m4v"}
 
 
@@ -25,7 +27,7 @@ class Packets:
         self.step = max(1, round(1 / self.fps / self.unit_s))
         self.in_decode_order = container.format.name in _DECODE_ORDER_ONLY
         """Then `pts` says when the n-th picture is shown, but not that it is this packet's."""
-        self.clock_resets = bool(container.format.flags & Flags.ts_discont.value)
+        self.clock_resets = clock_resets(container)
         self.holes: list[tuple[int, int]] = []
         """Timestamps between which the container held bytes that were no frames."""
         self.error: av.FFmpegError | None = None
@@ -34,16 +36,22 @@ class Packets:
 
     def __iter__(self) -> Iterator[Packet]:
         resets, jump, shift, last = self.clock_resets, _JUMP_S / self.unit_s, 0, None
+        # A guessed decoding time shows a hole only some packets after it.
+        suspect = 0
         for packet, skipped_bytes, following in self._with_following():
+            suspect = _REORDER if skipped_bytes > _HOLE_BYTES else suspect - 1
             own = _decode_time(packet)
             expected = 0 if last is None else last + self.step
             now = expected if own is None else own + shift
             if last is not None and own is not None:
                 if abs(now - last) > jump and following and abs(following + shift - last) < jump:
                     now, packet.pts = expected, None
-                elif skipped_bytes > _HOLE_BYTES and now - expected > self.step / 2:
+                elif now - expected > self.step / 2 and (
+                    suspect > 0
+                    and (skipped_bytes > _HOLE_BYTES or not resets or now - last <= jump)
+                ):
                     self.holes.append((expected, now))
-                elif resets and not -4 * self.step <= now - last <= jump:
+                elif resets and not (-jump if packet.dts is None else 0) <= now - last <= jump:
                     shift, now = shift + expected - now, expected
             if packet.pts is not None and resets and abs(packet.pts + shift - now) > jump:
                 packet.pts = None
@@ -52,6 +60,7 @@ class Packets:
             elif packet.pts is not None:
                 packet.pts += shift
             packet.dts = last = now
+            suspect = _REORDER if packet.is_corrupt else suspect
             yield packet
 
     def _with_following(self) -> Iterator[tuple[Packet, int, int | None]]:

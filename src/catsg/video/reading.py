@@ -10,7 +10,7 @@ from catsg.errors import CatsgError
 from catsg.video.container import lacks_bytes, open_video, stated_duration_s
 from catsg.video.damage import clock
 from catsg.video.decoding import Decoder, Slot, tick
-from catsg.video.limits import check_duration
+from catsg.video.limits import MAX_SIDE, check_duration
 from catsg.video.sample import Sample
 from catsg.video.stills import is_still, number_stills, read_still
 
@@ -125,7 +125,10 @@ def _probe(path: Path) -> tuple[float | None, float, tuple[int, int]]:
         decoder = Decoder(container, stream, path, Slot(1, 0.0))
         first = next((slot.sample for slot in decoder.slots() if slot.sample), None)
         if first is None:
-            raise CatsgError(f"{path}: none of its frames can be decoded")
+            # FFmpeg forgets a size that it has refused.
+            too_large = f"; it may be over the limit of {MAX_SIDE} pixels a side"
+            hint = "" if stream.codec_context.width else too_large
+            raise CatsgError(f"{path}: none of its frames can be decoded{hint}")
         size = first.height, first.width
         return stated_duration_s(container, stream), decoder.packets.fps, size
 
