@@ -1,7 +1,7 @@
 """What each of a model's four parts takes and gives. Whatever keeps a contract can stand in."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,14 @@ class Segmenter(Protocol):
 
     def __call__(self, clip: NDArray[np.uint8]) -> Segmentation:
         """Segment the last of (clip_frames, height, width, 3) RGB pictures, 0.2 s apart."""
+
+
+@runtime_checkable
+class Following(Protocol):
+    """What a segmenter may offer besides, if it can save work between the pictures of a video."""
+
+    def follow(self) -> Callable[[NDArray[np.uint8]], Segmentation]:
+        """A function to call in the segmenter's place, on one video's clips in order."""
 
 
 class RelationModel(Protocol):

@@ -20,8 +20,20 @@ class Block(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         """(batch, tokens, width) to the same."""
-        heads = self.qkv(self.norm1(tokens)).unflatten(-1, (3, -1, HEAD_WIDTH))
-        mixed = F.scaled_dot_product_attention(*heads.permute(2, 0, 3, 1, 4))
+        asking, offered = self.ask(tokens)
+        return self.answer(tokens, asking, offered)
+
+    def ask(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """Each token's attention query, and its key and value side by side."""
+        width = tokens.shape[-1]
+        asking, offered = self.qkv(self.norm1(tokens)).split([width, 2 * width], -1)
+        return asking, offered
+
+    def answer(self, tokens: Tensor, asking: Tensor, offered: Tensor) -> Tensor:
+        """`offered` may come from more tokens than those that ask."""
+        parts = asking, *offered.chunk(2, -1)
+        query, key, value = (part.unflatten(-1, (-1, HEAD_WIDTH)).transpose(1, 2) for part in parts)
+        mixed = F.scaled_dot_product_attention(query, key, value)
         tokens = tokens + self.scale1 * self.project(mixed.transpose(1, 2).flatten(2))
         return tokens + self.scale2 * self.fc2(F.gelu(self.fc1(self.norm2(tokens))))
 

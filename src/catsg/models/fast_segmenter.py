@@ -74,15 +74,18 @@ class FastSegmenter(nn.Module):
 
     @staticmethod
     def balance(pictures: Tensor) -> Tensor:
-        """(batch, height, width, 3) bytes to floats that no longer depend on lamp or exposure."""
-        values = pictures.float().permute(0, 3, 1, 2)
+        """(batch, 3, height, width) bytes to floats that no longer depend on lamp or exposure."""
+        values = pictures.float()
         level = values[..., ::8, ::8].square().mean((2, 3), keepdim=True).sqrt()
         return values * (2.2 / (level + 2)) - 2
 
+    def embed(self, balanced: Tensor) -> Tensor:
+        small = _resize(balanced, [PATCH * side for side in self.config.grid])
+        return self.encoder.embed(small.permute(0, 2, 3, 1))
+
     def frozen_tokens(self, balanced: Tensor) -> Tensor:
         """The part that training never changes, and so can cache."""
-        small = _resize(balanced, [PATCH * side for side in self.config.grid])
-        tokens = self.encoder.embed(small.permute(0, 2, 3, 1))
+        tokens = self.embed(balanced)
         for block in self.encoder.blocks[: self._cached_blocks]:
             tokens = block(tokens)
         return tokens
@@ -92,18 +95,26 @@ class FastSegmenter(nn.Module):
         return min(self.config.frozen_blocks, self.config.depth - QUERY_BLOCKS)
 
     def logits(self, balanced: Tensor, tokens: Tensor) -> Logits:
-        anatomy, objects = self.config.anatomy, self.queries.shape[1]
+        objects = self.queries.shape[1]
         for block in self.encoder.blocks[self._cached_blocks : -QUERY_BLOCKS]:
             tokens = block(tokens)
-        middle = self.middle_norm(tokens[:, 1:])
+        middle = tokens
         tokens = torch.cat([self.queries.expand(tokens.shape[0], -1, -1), tokens], 1)
         for block in self.encoder.blocks[-QUERY_BLOCKS:]:
             tokens = block(tokens)
-        tokens = self.norm(tokens)
-        queries = tokens[:, :objects]
-        patches = self.from_patches(torch.cat([middle, tokens[:, objects + 1 :]], -1))
-        patches = F.pixel_shuffle(patches.transpose(1, 2).unflatten(2, self.config.grid), 2)
+        return self.decode(
+            balanced, tokens[:, :objects], self.describe(middle, tokens[:, objects:])
+        )
 
+    def describe(self, middle: Tensor, last: Tensor) -> Tensor:
+        """What the pixel branch gets of each token, from before and after the queries join."""
+        return self.from_patches(torch.cat([self.middle_norm(middle), self.norm(last)], -1))
+
+    def decode(self, balanced: Tensor, queries: Tensor, described: Tensor) -> Logits:
+        anatomy, queries = self.config.anatomy, self.norm(queries)
+        patches = F.pixel_shuffle(
+            described[:, 1:].transpose(1, 2).unflatten(2, self.config.grid), 2
+        )
         fine = self.stem(balanced)
         coarse = self.down(fine)
         coarse = coarse + _resize(patches, coarse.shape[2:])
@@ -119,13 +130,9 @@ class FastSegmenter(nn.Module):
         presence = (queries * self.presence).sum(-1) - 2
         return Logits(layers, self.names(coarse) + by_query[:, anatomy:], presence, queries)
 
-    def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """What is exported: `Logits`, with the layers as bytes and the rest as probabilities."""
+    def forward(self, pictures: Tensor) -> Logits:
         balanced = self.balance(pictures)
-        layers, names, presence, queries = self.logits(balanced, self.frozen_tokens(balanced))
-        behind = (layers - layers.amax(1, keepdim=True)).float()
-        as_bytes = (255.5 + 12 * behind).clamp(min=0).to(torch.uint8)
-        return as_bytes, names.permute(0, 2, 3, 1).softmax(-1), presence.sigmoid(), queries
+        return self.logits(balanced, self.frozen_tokens(balanced))
 
     def parameter_groups(self, rate: float) -> list[dict[str, Any]]:
         """Pretrained blocks learn slowly, and the more so the earlier they stand."""

@@ -1,9 +1,11 @@
 """Training and export of the `fast` segmenter."""
 
 import dataclasses
+import logging
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import safetensors.torch
@@ -16,11 +18,14 @@ from catsg.graph.vocabulary import Vocabulary
 from catsg.inference.model_folder import Model, Part
 from catsg.models.fast_segmenter import FastSegmenter, FastSegmenterConfig
 from catsg.models.fast_segmenter_loss import fast_segmenter_loss
+from catsg.models.patch_updates import PatchUpdates
 from catsg.training.export import to_onnx, weights_file
 from catsg.training.loop import Hardware, Schedule, fit
 from catsg.training.views import LabelledPicture, Views
 
 ENCODER = "facebook/dinov2-small"
+TINY: dict[str, Any] = dict(size=(144, 256), grid=(4, 7), width=64, depth=2, frozen_blocks=0)
+"""A random encoder that needs no download, for trying things out."""
 FROM_ENCODER = Schedule(steps=8000, batch_size=4, rate=2e-3, mixed=True)
 FINE_TUNING = Schedule(steps=600, batch_size=4, rate=4e-4, mixed=True)
 
@@ -46,8 +51,15 @@ def restore(model: Model) -> FastSegmenter:
 
 def export(network: FastSegmenter) -> dict[str, bytes]:
     """The encoder's products go to 8 bits. The convolutions are faster left as floats."""
-    example = {"pictures": torch.zeros(1, *network.config.size, 3, dtype=torch.uint8)}
-    exact = to_onnx(network, example, ("layers", "names", "scores", "embeddings"))
+    updating = PatchUpdates(network)
+    example = updating.example()
+    dynamic = torch.export.ShapesCollection()
+    dynamic[example["chosen"]] = {0: torch.export.Dim("tokens")}
+    memories = [f"new_{name}" for name in list(example)[2:]]
+    exact = to_onnx(
+        updating, example, ("layers", "names", "scores", "embeddings", *memories), dynamic
+    )
+    logging.getLogger().addFilter(lambda record: "pre-processing" not in record.getMessage())
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "quantised.onnx")
         quantize_dynamic(
@@ -63,6 +75,7 @@ def train_fast_segmenter(
     pictures: Sequence[LabelledPicture],
     vocabulary: Vocabulary,
     *,
+    tiny: bool = False,
     steps: int | None = None,
     rate: float | None = None,
     distinct_views: int | None = None,
@@ -80,10 +93,10 @@ def train_fast_segmenter(
     if start:
         network = restore(start)
     else:
-        network = FastSegmenter(
-            FastSegmenterConfig(len(vocabulary.anatomy), len(vocabulary.instruments))
-        )
-        network.encoder.load_pretrained(ENCODER)
+        counts = len(vocabulary.anatomy), len(vocabulary.instruments)
+        network = FastSegmenter(FastSegmenterConfig(*counts, **(TINY if tiny else {})))
+        if not tiny:
+            network.encoder.load_pretrained(ENCODER)
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     views = Views(pictures, vocabulary, network.config.size, seed)
     cache: dict[int, Tensor] = {}
@@ -98,7 +111,7 @@ def train_fast_segmenter(
 
     def loss(batch: list[Tensor]) -> Tensor:
         numbers, shown, masks, named = batch
-        balanced = network.balance(shown)
+        balanced = network.balance(shown.permute(0, 3, 1, 2))
         logits = network.logits(balanced, frozen_tokens(numbers.tolist(), balanced))
         return fast_segmenter_loss(logits, masks, named)
 
@@ -127,7 +140,11 @@ def train_fast_segmenter(
         source="model trained on real labels" if real else "model trained on simulation",
         config=msgspec.to_builtins(network.config),
         unseen=tuple(unseen),
-        recipe={"encoder": ENCODER, "pictures": len(pictures), **dataclasses.asdict(schedule)},
+        recipe={
+            "encoder": None if tiny else ENCODER,
+            "pictures": len(pictures),
+            **dataclasses.asdict(schedule),
+        },
         seed=seed,
     )
     # The exported network is made from the weights as they are saved, in half precision.
