@@ -23,8 +23,13 @@ DRIFT = 0.04
 MOVING = 0.15
 """Radii per second from which a stretch is a movement."""
 FINEST = 0.02
-NOISE_FACTOR = 4.5
-SPIKE = 0.3
+"""A smaller deviation from a straight line is never a corner, nor is one within the noise."""
+NOISE_FACTOR = 4.0
+TREMOR = 0.04
+"""From about this much noise on, the track is smoothed."""
+LEAP = 0.4
+"""So far out and back within two records is a mask that broke in two."""
+FEWEST_PLACES = 4
 _ORDER = 6
 
 
@@ -49,18 +54,38 @@ def _noise(places: Array) -> Array:
     return np.median(sliding_window_view(rough, 51), axis=1) / np.sqrt(2 * np.log(2))
 
 
-def _spikes(places: Array) -> Array:
-    """Places that leap out and back within two records, as when a mask breaks in two."""
+def _filtered(places: Array, weights: list[int]) -> Array:
+    padded = np.pad(places, (len(weights) - 1) // 2, mode="reflect", reflect_type="odd")
+    return np.asarray(np.convolve(padded, np.divide(weights, sum(weights)), "valid"))
+
+
+def _mended(places: Array) -> tuple[Array, Array]:
+    """Evenly spaced places without their leaps and tremor, and their noise."""
     middle = running_median(places.real, 5) + 1j * running_median(places.imag, 5)
-    return np.asarray(abs(places - middle) > SPIKE)
+    places = np.where(abs(places - middle) > LEAP, middle, places)
+    noise = _noise(places)
+    expected = _filtered(places, [-1, 4, 0, 4, -1])
+    off = abs(places - expected)
+    worst = off == sliding_window_view(np.pad(off, 1), 3).max(1)
+    places = np.where(worst & (off > np.maximum(5 * noise, LEAP / 2)), expected, places)
+    smooth = _filtered(places, [-3, 12, 17, 12, -3])
+    return places + (smooth - places) * noise**2 / (noise**2 + TREMOR**2), noise
 
 
-def _corners(times: Array, places: Array, tolerance: Array, ends: Array) -> Array:
+def _doubled(values: Array) -> Array:
+    """With interpolated midpoints, since a stroke mostly turns between two records."""
+    return np.insert(
+        values, np.arange(1, len(values)), _filtered(values, [3, -25, 150, 150, -25, 3])
+    )
+
+
+def _corners(places: Array, tolerance: Array) -> Array:
     """Douglas and Peucker's simplification, in time and on all stretches at once."""
-    kept = ends.copy()
+    ticks = np.arange(len(places))
+    kept = (ticks == 0) | (ticks == ticks[-1])
     while True:
         corners = np.flatnonzero(kept)
-        off = abs(places - np.interp(times, times[corners], places[corners])) / tolerance
+        off = abs(places - np.interp(ticks, corners, places[corners])) / tolerance
         farthest = np.maximum.reduceat(off, corners)[kept.cumsum() - 1]
         further = (off == farthest) & (off > 1)
         if not further.any():
@@ -75,26 +100,34 @@ def _share_in_field(start: Array, stride: Array) -> Array:
     return np.asarray((nearest + half).clip(0, 1) - (nearest - half).clip(0, 1))
 
 
+def _strides(times: Array, places: Array, spacing_s: float) -> tuple[Array, Motion]:
+    """For an unbroken track: short equal strides by their starts, and what happens in each."""
+    count = max(round((times[-1] - times[0]) / spacing_s), 1)
+    ticks, tick_s = np.linspace(times[0], times[-1], 2 * count + 1, retstep=True)
+    places, noise = _mended(np.interp(ticks[::2], times, places))
+    places = _doubled(places)
+    corners = _corners(places, np.maximum(NOISE_FACTOR * noise.repeat(2)[:-1], FINEST))
+    line = np.interp(ticks, ticks[corners], places[corners])
+    stride = np.diff(line)
+    inside_s, speed = tick_s * _share_in_field(line[:-1], stride), abs(stride) / tick_s
+    moving = (speed > MOVING) & (inside_s > 0)
+    onward = moving[:-1] & ((stride[1:] * stride[:-1].conj()).real > 0)
+    begins = moving & ~np.append(False, onward)
+    return ticks[:-1], Motion(inside_s * speed * (speed > DRIFT), inside_s, begins)
+
+
 def track_motion(times: Array, places: Array) -> Motion:
     """`places` is NaN where the tip or the eye is not seen."""
     motion = Motion(*np.zeros((3, len(times))))
-    records = np.flatnonzero(np.isfinite(places))
-    if len(records) < 2 or np.median(np.diff(times[records])) > 1 / SLOWEST_RATE_HZ:
+    seen = np.flatnonzero(np.isfinite(places))
+    gaps_s = np.diff(times[seen])
+    spacing_s = float(np.median(gaps_s)) if len(gaps_s) else np.inf
+    if not 0 < spacing_s <= 1 / SLOWEST_RATE_HZ:
         return motion
-    records = records[~_spikes(places[records])]
-    times, places = times[records], places[records]
-    joined = np.diff(times) <= LONGEST_GAP_S
-    ends = np.append(True, ~joined) | np.append(~joined, True)
-    corners = _corners(times, places, np.maximum(NOISE_FACTOR * _noise(places), FINEST), ends)
-
-    velocity = np.diff(places[corners]) / np.diff(times[corners])
-    stretch = np.repeat(np.arange(len(velocity)), np.diff(corners))
-    smooth = np.interp(times, times[corners], places[corners])
-    inside_s = joined * np.diff(times) * _share_in_field(smooth[:-1], np.diff(smooth))
-    speed = abs(velocity)[stretch]
-    moving = (speed > MOVING) & (inside_s > 0)
-    onward = (velocity[stretch[1:]] * velocity[stretch[:-1]].conj()).real > 0
-    motion.path[records[:-1]] = inside_s * speed * (speed > DRIFT)
-    motion.tracked_s[records[:-1]] = inside_s
-    motion.movements[records[:-1]] = moving & ~np.append(False, moving[:-1] & onward)
+    for records in np.split(seen, np.flatnonzero(gaps_s > LONGEST_GAP_S) + 1):
+        if len(records) >= FEWEST_PLACES:
+            starts_s, strides = _strides(times[records], places[records], spacing_s)
+            owner = np.searchsorted(times, starts_s + 1e-6) - 1
+            for total, part in zip(motion, strides, strict=True):
+                np.add.at(total, owner, part)
     return motion
