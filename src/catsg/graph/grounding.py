@@ -91,7 +91,7 @@ def ground(mask: Mask, vocabulary: Vocabulary, aspect_ratio: float | None = None
     present = area >= SMALLEST_NODE
     pos, tip = np.full((2, count, 2), np.nan, np.float32)
     box = np.full((count, 4), np.nan, np.float32)
-    regions: dict[int, NDArray[Any]] = {}
+    regions: dict[int, list[NDArray[Any]]] = {}
     rings: list[Ring] = []
     for object_id in np.flatnonzero(present).tolist():
         pixels = (mask == object_id).view(np.uint8)
@@ -104,7 +104,9 @@ def ground(mask: Mask, vocabulary: Vocabulary, aspect_ratio: float | None = None
         )
         box[object_id] = x / width, y / height, (x + w) / width, (y + h) / height
         found, _ = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE, offset=(x, y))
-        regions[object_id] = max(found, key=lambda c: cv2.contourArea(c) + len(c) / 2)
+        areas = np.array([cv2.contourArea(contour) + len(contour) / 2 for contour in found])
+        # Largest first. Instruments cut a disc into several pieces, but a speck is not one of them.
+        regions[object_id] = [found[n] for n in np.argsort(-areas) if areas[n] > 0.1 * areas.max()]
         tolerance = height / (400 if vocabulary.is_instrument[object_id] else 280)
         simple = (
             cv2.approxPolyDP(contour, tolerance, True) for contour in found if len(contour) > 8
@@ -113,13 +115,13 @@ def ground(mask: Mask, vocabulary: Vocabulary, aspect_ratio: float | None = None
 
     def disc(names: tuple[str | None, ...]) -> Floats:
         ids = [part for part in vocabulary.ids("object", names) if part in regions]
-        parts = [regions[part] for part in ids] if len(ids) == len(names) else []
+        parts = [c for part in ids for c in regions[part]] if len(ids) == len(names) else []
         return np.array(_circle(parts, mask.shape, aspect), np.float32)
 
     limbus, pupil = disc(vocabulary.roles.limbus), disc((vocabulary.roles.pupil,))
     eye = np.nan_to_num(limbus[:2], nan=0.5)
     for object_id in np.flatnonzero(present & vocabulary.is_instrument).tolist():
-        tip[object_id] = _tip(regions[object_id], mask.shape, aspect, eye)
+        tip[object_id] = _tip(regions[object_id][0], mask.shape, aspect, eye)
     size = np.where(present, area, np.nan).astype(np.float32)
     return Scene(present, pos, size, box, tip, limbus, pupil, contacts(mask, present), rings)
 

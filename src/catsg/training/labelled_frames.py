@@ -30,7 +30,7 @@ def spread(keys: Iterable[int], count: int) -> list[int]:
 def samples(surgery: Surgery, keys: Iterable[int]) -> Iterator[Sample]:
     """The surgery's pictures with these frame numbers, in rising order."""
     if surgery.video:
-        yield from open_recording([surgery.video]).frames(keys)
+        yield from open_recording(surgery.videos).frames(keys)
         return
     for key in sorted(keys):
         rgb = read_still(surgery.stills[key]) if key in surgery.stills else None
@@ -44,14 +44,14 @@ def clips(
 ) -> Iterator[tuple[int, NDArray[np.uint8]]]:
     """Each key with its (clip_frames, height, width, 3) pictures, of which the key's is the last.
 
-    As in analysis, the first picture is repeated where a clip would start earlier, and so is a still.
+    As in analysis, a still is repeated, and so is a video's first picture.
     """
     wanted = set(keys)
     if clip_frames == 1 or not surgery.video:
         for sample in samples(surgery, wanted):
             yield sample.key, np.repeat(sample.rgb(size)[None], clip_frames, 0)
         return
-    recording = open_recording([surgery.video])
+    recording = open_recording(surgery.videos)
     ticks = {sample.key for sample in recording.samples() if sample.key <= max(wanted, default=0)}
     recent: deque[Sample] = deque(maxlen=clip_frames - 1)
     for sample in recording.frames(wanted | ticks):
