@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -25,10 +24,6 @@ def rings_of(outline: edits.Outline, vocabulary: Vocabulary) -> list[Ring]:
         (vocabulary.id("object", polygon.object), np.array(polygon.points, np.int16))
         for polygon in outline.polygons
     ]
-
-
-def resized(mask: Mask, shape: tuple[int, int]) -> Mask:
-    return np.asarray(cv2.resize(mask, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT))
 
 
 class Corrections:
@@ -195,11 +190,10 @@ class Corrections:
         rings = rings_of(edit, self.vocabulary)
         return draw_rings([(self.names[record, owner], ring) for owner, ring in rings], edit.grid)
 
-    def outlines(self, model: Outlines, first: int = 0, stop: int | None = None) -> Outlines:
-        """The model's outlines of records `first` up to `stop`, as corrected."""
-        count, pool = len(model), [model]
-        record = np.repeat(np.arange(count), np.diff(model.first_ring))
-        stop = count if stop is None else min(stop, count)
+    def outlines(self, model: Outlines, first: int) -> Outlines:
+        """Correct the model's outlines of the records from `first` on."""
+        stop, pool = first + len(model), [model]
+        record = np.repeat(np.arange(first, stop), np.diff(model.first_ring))
         redrawn = [index for index in self.redrawn if first <= index < stop]
         record[np.isin(record, redrawn)] = -1
         for index in redrawn:
@@ -213,7 +207,7 @@ class Corrections:
             record = np.append(record, np.full(len(rings), index))
         every = Outlines.concatenate(pool) if redrawn else model
         objects = self.names[record, every.objects]
-        kept = np.flatnonzero((record >= first) & (record < stop) & (objects != NO_OBJECT))
+        kept = np.flatnonzero((record >= 0) & (objects != NO_OBJECT))
         kept = kept[record[kept].argsort(kind="stable")]
         lengths = np.diff(every.first_point)[kept]
         first_point = np.append(0, lengths.cumsum())
@@ -236,7 +230,7 @@ def _move_node(graphs: SceneGraphs, records: NDArray[np.intp], old: int, new: in
         area = np.nan_to_num(arrays["size"][pair])
         larger = np.where(area[:, 0] >= area[:, 1], old, new)
         merged = {name: array[records, larger] for name, array in arrays.items()}
-        merged["size"] = area.sum(1)
+        merged["size"], merged["score"] = area.sum(1), np.nan
         moment = np.nansum(arrays["pos"][pair] * area[..., None], 1)
         merged["pos"] = moment / merged["size"][:, None]
         if "box" in arrays:

@@ -11,11 +11,12 @@ import msgspec
 import numpy as np
 
 from catsg.errors import CatsgError, about
-from catsg.formats.corrections import Corrections, resized
+from catsg.formats.corrections import Corrections
 from catsg.formats.edits import EDITS, Approve, Correction, Edits, Outline, read_edits
 from catsg.formats.outlines import read_outlines
 from catsg.formats.release import read_graphs
 from catsg.formats.summary import SUMMARY, Summary, Technique, read_summary
+from catsg.graph.enlarging import resize_mask
 from catsg.graph.grounding import Scene
 from catsg.graph.outlines import Mask, Outlines
 from catsg.graph.scene_graphs import UNDETERMINED, Aspect, SceneGraphs, Source
@@ -33,7 +34,7 @@ class ConfirmedMasks(Mapping[int, Mask]):
         self._records = {edit.frame: record for record, edit in redrawn if edit.confirmed}
 
     def __getitem__(self, frame: int) -> Mask:
-        return resized(self._corrections.mask(self._records[frame]), self._shape)
+        return resize_mask(self._corrections.mask(self._records[frame]), self._shape)
 
     def __iter__(self) -> Iterator[int]:
         return iter(self._records)
@@ -105,8 +106,21 @@ class Result:
 
     @cached_property
     def outlines(self) -> Outlines:
-        model = self.model_outlines()
-        return self.corrections.outlines(model) if self.is_corrected else model
+        return self.outlines_of(0, len(self.graphs))
+
+    def outlines_of(self, first: int, stop: int) -> Outlines:
+        """Of records `first` up to `stop`."""
+        model, stop = self.model_outlines(), min(stop, len(self.model_graphs))
+        rings = model.first_ring[first : stop + 1]
+        points = model.first_point[rings[0] : rings[-1] + 1]
+        part = Outlines(
+            model.shape,
+            rings - rings[0],
+            model.objects[rings[0] : rings[-1]],
+            points - points[0],
+            model.points[points[0] : points[-1]],
+        )
+        return self.corrections.outlines(part, first) if self.is_corrected else part
 
     @cached_property
     def summary(self) -> Summary:

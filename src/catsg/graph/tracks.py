@@ -1,6 +1,6 @@
 """Semantic relations by triplet instead of by record, the form in which people edit them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -48,9 +48,14 @@ def axis_times(graphs: SceneGraphs) -> NDArray[np.float64]:
     return np.arange(len(graphs)) / RATE_HZ if graphs.times is None else graphs.times
 
 
-def intervals(tracks: Mapping[Triplet, Track], times: NDArray[np.float64]) -> Iterator[Interval]:
-    for triplet, track in sorted(tracks.items()):
-        first, last = runs(track.mark, times)
-        for start, end, mark in np.column_stack([first, last, track.mark[first]]).tolist():
-            if mark:
-                yield Interval(triplet, start, end, mark > BY_MODEL)
+def intervals(tracks: Mapping[Triplet, Track], times: NDArray[np.float64]) -> list[Interval]:
+    """In the order in which they begin."""
+    found = []
+    for triplet, track in tracks.items():
+        held = np.flatnonzero(track.mark)
+        if len(held):
+            span = slice(held[0], held[-1] + 1)
+            first, last = np.add(runs(track.mark[span], times[span]), span.start)
+            rows = np.column_stack([first, last, track.mark[first]]).tolist()
+            found += [Interval(triplet, a, b, mark > BY_MODEL) for a, b, mark in rows if mark]
+    return sorted(found, key=lambda interval: (interval.first, interval.triplet))
