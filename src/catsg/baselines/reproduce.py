@@ -1,6 +1,7 @@
 """Run one of the paper's tables, and save it as Markdown and JSON."""
 
 import re
+import shutil
 import statistics
 from collections.abc import Sequence
 from importlib import import_module
@@ -155,8 +156,11 @@ def reproduce(
         from catsg.simulator.dataset import simulate
 
         data = folder / "simulated"
-        if not (data / "splits.json").is_file():
-            simulate(data, **{"seed": 0} | module.QUICK)
+        if not data.is_dir():
+            draft = folder / "simulating"
+            shutil.rmtree(draft, ignore_errors=True)
+            simulate(draft, **{"seed": 0, "split": True} | module.QUICK)
+            draft.rename(data)
     request = Request(open_dataset(data, source_fps, frame_size), folder, options)
     table: Table = module.table(request)
     keys = [row.key for row in table.rows]
