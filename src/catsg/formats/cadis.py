@@ -10,12 +10,13 @@ import numpy as np
 from catsg.errors import about
 from catsg.formats.footage import stills_in
 from catsg.formats.masks import LazyMasks, graphs_from_masks, read_known_mask
-from catsg.formats.surgery import Dataset, Split, Surgery, by_frame, files_in, folders_in
+from catsg.formats.surgery import Dataset, Split, Surgery, files_in, folders_in
 from catsg.formats.tables import read_csv
 from catsg.formats.video_table import split_named
 from catsg.graph.cataract import CATSG
 from catsg.graph.outlines import Mask
 from catsg.graph.vocabulary import NO_OBJECT
+from catsg.video.stills import number_stills
 
 _CLASSES = 36
 _TO_CATSG = np.full(256, NO_OBJECT, np.uint8)
@@ -52,7 +53,7 @@ def open_cadis(root: Path) -> Dataset | None:
     listed = _listed_splits(table) if table.exists() else None
     surgeries = []
     for folder in videos:
-        masks = LazyMasks(by_frame(files_in(folder / "Labels", [".png"])), read_cadis_mask)
+        masks = LazyMasks(number_stills(files_in(folder / "Labels", [".png"])), read_cadis_mask)
         official = _HELD_OUT.get(int(folder.name.removeprefix("Video")), "train")
         surgeries += [
             Surgery(

@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
+from catsg.errors import CatsgError
 from catsg.formats.cataracts import official_split
+from catsg.formats.coco_reading import CLASS_MAP
 from catsg.formats.footage import footage, stills_in
 from catsg.formats.masks import LazyMasks, graphs_from_masks, read_known_mask
 from catsg.formats.release import GRAPHS, read_graphs
-from catsg.formats.surgery import Dataset, Surgery, by_frame, files_in, folders_in
+from catsg.formats.surgery import Dataset, Surgery, files_in, folders_in
 from catsg.formats.video_table import (
     SPLITS_FILE,
     VIDEO_TABLE,
@@ -16,12 +18,13 @@ from catsg.formats.video_table import (
     read_splits,
     read_video_table,
 )
-from catsg.formats.vocabulary import VOCABULARY, vocabulary_of
+from catsg.formats.vocabulary import VOCABULARY, differing_kind, vocabulary_of
 from catsg.graph.cataract import CATSG
 from catsg.graph.outlines import Mask
+from catsg.graph.scene_graphs import SceneGraphs
 from catsg.graph.vocabulary import Vocabulary
+from catsg.video.stills import number_stills
 
-CLASS_MAP = "class_map.json"
 PREPARED = "prepared.json"
 _NOT_GRAPHS = (VOCABULARY, SPLITS_FILE, CLASS_MAP, PREPARED)
 
@@ -32,17 +35,25 @@ def json_files(folder: Path) -> list[Path]:
 
 def masks_in(folder: Path, vocabulary: Vocabulary) -> Mapping[int, Mask]:
     read = partial(read_known_mask, count=len(vocabulary.objects))
-    return LazyMasks(by_frame(files_in(folder, [".png"])), read)
+    return LazyMasks(number_stills(files_in(folder, [".png"])), read)
+
+
+def _read_graphs(path: Path, vocabulary: Vocabulary, source_fps: float | None) -> SceneGraphs:
+    if kind := differing_kind(vocabulary_of(path.parent), vocabulary):
+        raise CatsgError(f"{path}: its {kind}s are not those of the other files")
+    return read_graphs(path, vocabulary, source_fps)
 
 
 def open_graph_files(
     home: Path, files: list[Path], source_fps: float | None, whole: bool
 ) -> Dataset:
     """`whole` adds the surgeries that have only masks, and holds `splits.json` to what is there."""
-    vocabulary = vocabulary_of(home)
+    vocabulary = vocabulary_of(files[0].parent if files else home)
     listed = read_video_table(home / VIDEO_TABLE, vocabulary)
     paths = {folder.name: folder for folder in folders_in(home / "masks")} if whole else {}
-    paths |= {home.name if path.name == GRAPHS else path.stem: path for path in files}
+    paths |= {
+        path.absolute().parent.name if path.name == GRAPHS else path.stem: path for path in files
+    }
     official = any(official_split(name) in ("val", "test") for name in paths)
     splits = read_splits(home / SPLITS_FILE, sorted(paths)) if whole else [(n, None) for n in paths]
     surgeries = []
@@ -58,9 +69,10 @@ def open_graph_files(
                 path=path,
                 read=partial(graphs_from_masks, masks, vocabulary)
                 if path.is_dir()
-                else partial(read_graphs, path, vocabulary, fps),
+                else partial(_read_graphs, path, vocabulary, fps),
                 split=facts.split or split,
                 fold=facts.fold,
+                identity=facts.identity or "",
                 masks=masks,
                 **footage(home / "videos", name),
             )

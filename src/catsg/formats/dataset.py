@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -11,11 +11,17 @@ import numpy as np
 
 from catsg.errors import CatsgError, about
 from catsg.formats.cadis import open_cadis
+from catsg.formats.cataract1k import PHASES
 from catsg.formats.cataracts import open_label_tables
 from catsg.formats.cholect50 import open_cholect50
+from catsg.formats.coco import open_coco
 from catsg.formats.data_folder import json_files, open_graph_files, open_mask_folder, open_release
 from catsg.formats.json_files import LARGEST_JSON_MB, read_limited
 from catsg.formats.or4d import open_4d_or
+from catsg.formats.release import GRAPHS
+from catsg.formats.result import find_results
+from catsg.formats.result_labels import Reading, open_results
+from catsg.formats.summary import SUMMARY
 from catsg.formats.surgery import Dataset, Surgery, folders_in, identity_of
 from catsg.formats.units import FrameSize, parse_frame_size, with_fractions, with_times
 from catsg.formats.vocabulary import differing_kind
@@ -27,53 +33,94 @@ HELD_OUT = 0.2
 Location = str | PathLike[str]
 
 
+@dataclass(frozen=True)
+class _Choices:
+    source_fps: float | None
+    results: Reading
+    class_map: str | Path | None
+
+
 def _json_layout(path: Path) -> str:
     """Told from the file's keys without parsing it."""
     with path.open("rb") as file:
         head = file.read(4096)
-        if not re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"\s*[^\d\s]', head):
-            return "graphs"
-    if b'"scans"' in head:
-        return "4d-or"
+    if not re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"\s*[^\d\s]', head):
+        return "graphs"
     content = read_limited(path, LARGEST_JSON_MB)
+    if b'"scans"' in content:
+        return "4d-or"
     if b'"images"' in content and b'"categories"' in content:
         return "coco"
     return "cholect50" if b'"verb"' in content and b'"annotations"' in content else "graphs"
 
 
-def _open_json(root: Path, source_fps: float | None) -> Dataset | None:
-    if root.is_file():
-        home, files = root.absolute().parent, [root]
-    else:
+def _open_json(root: Path, choices: _Choices) -> Dataset | None:
+    home, files = root.absolute().parent, [root]
+    if root.is_dir():
         home = root.absolute()
         files = json_files(root) or json_files(root / "labels") or json_files(root / "annotations")
-    layout = _json_layout(files[0]) if files else None
+        files += [folder / GRAPHS for folder in folders_in(root) if (folder / GRAPHS).is_file()]
+    layouts = {path: _json_layout(path) for path in files}
+    layout = next((found for found in layouts.values() if found != "graphs"), "graphs")
+    if layout == "graphs":
+        if not files and not folders_in(root / "masks"):
+            return None
+        return open_graph_files(home, files, choices.source_fps, whole=root.is_dir())
+    chosen = [path.absolute() for path in files if layouts[path] == layout]
     if layout == "4d-or":
-        return open_4d_or([path for path in files if _json_layout(path) == layout])
+        return open_4d_or(chosen)
+    if len(chosen) < len(files):
+        other = next(path for path in files if layouts[path] != layout)
+        raise CatsgError(f"{root}: {chosen[0].name} and {other.name} are in different formats")
     if layout == "cholect50":
-        return open_cholect50(files)
-    if files or folders_in(root / "masks"):
-        return open_graph_files(home, files, source_fps, whole=root.is_dir())
-    return None
+        return open_cholect50(chosen)
+    return open_coco(root.absolute(), chosen, [], choices.source_fps, choices.class_map)
 
 
-def _open(root: Path, source_fps: float | None) -> Dataset:
+def _open_cases(root: Path, choices: _Choices) -> Dataset | None:
+    """Cataract-1K, and CVAT's exports side by side: one folder per case, a few levels down."""
+    root = root.absolute()
+
+    def below(pattern: str) -> list[Path]:
+        found = (path for depth in range(4) for path in root.glob("*/" * depth + pattern))
+        return sorted(path for path in found if not path.name.startswith("."))
+
+    phases = [root] if root.name.endswith(PHASES) else below(f"*{PHASES}")
+    files = below("annotations/instances*.json")
+    if not phases and not files:
+        return None
+    return open_coco(root, files, phases, choices.source_fps, choices.class_map)
+
+
+def _open(root: Path, choices: _Choices) -> Dataset:
     if not root.exists():
         raise CatsgError(f"{root}: no such file or folder")
+    source_fps = choices.source_fps
     if root.is_file():
-        dataset = open_label_tables(root, source_fps) or _open_json(root, source_fps)
+        dataset = (
+            _open_cases(root, choices)
+            or open_label_tables(root, source_fps)
+            or _open_json(root, choices)
+        )
+    elif not json_files(root) or (root / SUMMARY).exists():
+        results = find_results(root)
+        dataset = open_results(root, results, choices.results) if results else None
     else:
+        dataset = None
+    if dataset is None and root.is_dir():
         dataset = (
             open_release(root, source_fps)
             or open_cadis(root)
-            or _open_json(root, source_fps)
-            or open_mask_folder(root)
+            or _open_json(root, choices)
+            or _open_cases(root, choices)
             or open_label_tables(root, source_fps)
+            or open_mask_folder(root)
         )
     if dataset is None or not dataset.surgeries:
         raise CatsgError(
             f"{root}: no data set here. Expected <name>.json graph files, results, masks, label "
-            "tables, COCO, or the layout of CAT-SG, CATARACTS, CaDIS, Cataract-1K, CholecT50 or 4D-OR"
+            "tables, COCO, or the layout of CAT-SG, CATARACTS, CaDIS, Cataract-1K, CholecT50 "
+            "or 4D-OR"
         )
     return dataset
 
@@ -88,14 +135,19 @@ def open_dataset(
     paths: Location | Sequence[Location],
     source_fps: float | None = None,
     frame_size: FrameSize = None,
+    results: Reading = "confirmed",
+    class_map: str | Path | None = None,
 ) -> Dataset:
-    """One data set, or several in one vocabulary as one. Labels are read when they are asked for."""
+    """One data set, or several in one vocabulary as one. Labels are read when asked for.
+
+    `results` says what a folder of results gives, and `class_map` renames COCO's classes.
+    """
     roots = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
     roots = list({root.resolve(): root for root in roots}.values())
     if not roots:
         raise CatsgError("no data set was given")
     size = None if frame_size is None else parse_frame_size(frame_size)
-    parts = [_open(root, source_fps) for root in roots]
+    parts = [_open(root, _Choices(source_fps, results, class_map)) for root in roots]
     for root, part in zip(roots, parts, strict=True):
         if kind := differing_kind(part.vocabulary, parts[0].vocabulary):
             raise CatsgError(f"{root}: its {kind}s are not those of {roots[0]}")

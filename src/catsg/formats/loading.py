@@ -11,9 +11,10 @@ from catsg.graph.scene_graphs import SceneGraphs
 def load(
     path: str | PathLike[str], source_fps: float | None = None, frame_size: FrameSize = None
 ) -> SceneGraphs:
-    surgeries = open_dataset(path, source_fps, frame_size).surgeries
+    surgeries = open_dataset(path, source_fps, frame_size, results="corrected").surgeries
     if len(surgeries) > 1:
         raise CatsgError(
-            f"{path}: it holds {len(surgeries)} surgeries; open it with catsg.formats.dataset.open_dataset"
+            f"{path}: it holds {len(surgeries)} surgeries; "
+            "open it with catsg.formats.dataset.open_dataset"
         )
     return surgeries[0].graphs()

@@ -2,46 +2,56 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Generic, TypeVar
 
 import numpy as np
 from PIL import Image
 
-from catsg.errors import CatsgError
+from catsg.errors import CatsgError, about
 from catsg.files import replacing
 from catsg.graph.colours import object_colours
 from catsg.graph.grounding import graphs_from_scenes, ground
 from catsg.graph.outlines import Mask
 from catsg.graph.scene_graphs import SceneGraphs
 from catsg.graph.vocabulary import NO_OBJECT, Vocabulary
+from catsg.video.limits import MAX_SIDE
 
-LARGEST_MEGAPIXELS = 64
 Source = TypeVar("Source")
 
 
 def check_size(width: int, height: int) -> None:
-    if min(width, height) < 1 or width * height > LARGEST_MEGAPIXELS * 1e6:
-        raise CatsgError(
-            f"{width}x{height} is outside the limit of {LARGEST_MEGAPIXELS} megapixels"
-        )
+    if not 0 < min(width, height) <= max(width, height) <= MAX_SIDE:
+        raise CatsgError(f"{width}x{height} is outside the limit of 1 to {MAX_SIDE} pixels a side")
 
 
-def read_mask(path: Path) -> Mask:
-    """From a palette or grey PNG, or one in colour whose three channels are equal."""
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
     try:
         with (
+            about(path),
             warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
             Image.open(path, formats=["PNG"]) as image,
         ):
             check_size(*image.size)
-            pixels = np.array(image)
-    except (CatsgError, Image.DecompressionBombError) as error:
-        raise CatsgError(
-            f"{path}: larger than the limit of {LARGEST_MEGAPIXELS} megapixels"
-        ) from error
+            yield image
+    except Image.DecompressionBombError as error:
+        raise CatsgError(f"{path}: over the limit of {MAX_SIDE} pixels a side") from error
     except (OSError, SyntaxError, ValueError) as error:
         raise CatsgError(f"{path}: not a readable PNG ({error})") from error
+
+
+def mask_size(path: Path) -> tuple[int, int]:
+    """Width and height, from the header alone."""
+    with _opened(path) as image:
+        return image.size
+
+
+def read_mask(path: Path) -> Mask:
+    """From a palette or grey PNG, or one in colour whose three channels are equal."""
+    with _opened(path) as image:
+        pixels = np.array(image)
     if pixels.ndim == 3:
         if pixels.shape[2] > 2 and (pixels[..., 1:3] != pixels[..., :1]).any():
             raise CatsgError(f"{path}: a picture in colour; a mask's pixel values are object ids")

@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from catsg.errors import CatsgError
 from catsg.graph.outlines import Mask
 from catsg.graph.scene_graphs import SceneGraphs
 from catsg.graph.vocabulary import Vocabulary
@@ -74,20 +73,3 @@ def files_in(folder: Path, suffixes: Iterable[str]) -> list[Path]:
 def folders_in(folder: Path) -> list[Path]:
     found = sorted(folder.iterdir()) if folder.is_dir() else []
     return [path for path in found if path.is_dir() and not path.name.startswith((".", "__"))]
-
-
-def frame_number(stem: str) -> int | None:
-    """The last run of digits in a name."""
-    match = re.search(r"(\d{1,15})\D*$", stem)
-    return int(match[1]) if match else None
-
-
-def by_frame(paths: Iterable[Path]) -> dict[int, Path]:
-    numbered: dict[int, Path] = {}
-    for path in paths:
-        frame = frame_number(path.stem)
-        if frame is None:
-            raise CatsgError(f"{path}: its name has no frame number")
-        if numbered.setdefault(frame, path) != path:
-            raise CatsgError(f"{path}: it has the same frame number as {numbered[frame].name}")
-    return dict(sorted(numbered.items()))

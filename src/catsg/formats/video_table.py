@@ -27,6 +27,7 @@ class VideoFacts(NamedTuple):
     fold: int | None = None
     technique: int | None = None
     split: Split | None = None
+    identity: str | None = None
 
 
 def split_named(name: str) -> Split:
@@ -54,6 +55,8 @@ def read_video_table(path: Path, vocabulary: Vocabulary) -> dict[str, VideoFacts
             columns["technique"] = [None if found == UNDETERMINED else found for found in ids]
         if "split" in table.columns:
             columns["split"] = [name and split_named(name) for name in table["split"]]
+        if "identity" in table.columns:
+            columns["identity"] = table["identity"]
         facts = {}
         for row, video in enumerate(table["video"]):
             if video is None or video in facts:
