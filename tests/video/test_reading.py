@@ -9,7 +9,7 @@ from PIL import Image
 
 from catsg.errors import CatsgError
 from catsg.video.reading import Video, fingerprint, open_recording
-from tests.video.recordings import COLOUR, KINDS, Kind, read_counter, record
+from tests.video.recordings import COLOUR, KINDS, X264, Kind, read_counter, record
 
 
 def on_show(times, seconds):
@@ -50,6 +50,23 @@ def test_passing_over_frames_changes_no_pixel_of_a_sample(name, tmp_path):
     assert len(samples) == 10 <= len(decoded) < 45
     for sample, plain in zip(samples, video.frames(s.key for s in samples), strict=True):
         assert np.array_equal(sample.rgb(), plain.rgb())
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        KINDS["plain"],
+        Kind(options=X264 | {"x264-params": "open-gop=1"}),
+        *(KINDS[name] for name in ("mpeg_2", "avi_h264", "avi_mjpeg", "wmv", "variable_rate_mkv")),
+    ],
+)
+def test_frames_far_apart_are_found_by_their_numbers(kind, tmp_path):
+    kind = replace(kind, size=(160, 96))
+    recording = open_recording([record(tmp_path / f"clip.{kind.suffix}", kind, 18)])
+    keys = [2, 104, 105, 106, 239, 240]
+    samples = list(recording.frames([*keys[::-1], 9999]))
+    assert [s.key for s in samples] == [read_counter(s) for s in samples] == keys
+    assert recording.damage == []
 
 
 def test_a_line_one_pixel_wide_survives_scaling_wherever_it_lies(tmp_path):

@@ -4,7 +4,8 @@ import heapq
 import math
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from enum import Enum, auto
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from catsg.video.sample import Display, Sample
 
 _NEIGHBOURS = 4
 """Packets on either side among which a frame's successor is looked for."""
+_ROUNDING_S = 0.002
 _SKIPS_SAFELY = {"h264", "mpeg2video"}
 """HEVC is missing because its higher temporal layers refer to "non-reference" frames."""
 _REPORTS_ERRORS = {"h264"}
@@ -34,9 +36,40 @@ class Slot(NamedTuple):
     sample: Sample | None = None
 
 
+Passing = Callable[[Slot], bool]
+"""Told roughly where the stream is, says that no frame there is wanted."""
+
+
+class _Need(Enum):
+    WHOLE = auto()
+    AS_REFERENCE = auto()
+    NONE = auto()
+
+
 def tick(time_s: float) -> int:
     """The first multiple of 0.2 s that is not before this time."""
     return math.ceil(time_s * RATE_HZ - 1e-6)
+
+
+def on_ticks(slots: Iterable[Slot], eager: bool = False) -> Iterator[Sample]:
+    """The frame on show at each tick, which is known when the next one comes.
+
+    `eager` does not wait for that while the rate is steady.
+    """
+    held, served, interval_s = None, -1, math.inf
+    for slot in slots:
+        steady = False
+        if held:
+            if held.sample and served < tick(held.time_s) < tick(slot.time_s):
+                served = tick(held.time_s)
+                yield held.sample
+            steady = abs(slot.time_s - held.time_s - interval_s) < _ROUNDING_S
+            interval_s = slot.time_s - held.time_s
+        held, due = slot, tick(slot.time_s)
+        earliest_next_s = slot.time_s + (interval_s - _ROUNDING_S if steady else 1e-5)
+        if eager and slot.sample and served < due < tick(earliest_next_s):
+            served = due
+            yield slot.sample
 
 
 class Decoder:
@@ -61,15 +94,19 @@ class Decoder:
         self._origin: int | None = None
         self._display: Display | None = None
         self._interlaced = False
+        self._restart: Packet | None = None
+        """The key frame at which decoding resumes after groups were passed over."""
         self._number = start.number
         self._shown: int | None = None
         self._length = self.packets.step
 
-    def slots(self, ticks_only: bool = False) -> Iterator[Slot]:
+    def slots(self, ticks_only: bool = False, passing: Passing | None = None) -> Iterator[Slot]:
         """With `ticks_only`, frames that no tick shows are passed over where that is free."""
-        plan = self._plan() if ticks_only else ((packet, False) for packet in self.packets)
-        for packet, spare in chain(plan, [(None, False)]):
-            for frame in self._decode(packet, spare):
+        plan = self._plan() if ticks_only else ((packet, _Need.WHOLE) for packet in self.packets)
+        if passing:
+            plan = self._pass_over_groups(plan, passing)
+        for packet, need in chain(plan, [(None, _Need.WHOLE)]):
+            for frame in self._decode(packet, need):
                 yield from self._place(frame)
         if self._shown is None:
             yield self.start
@@ -77,9 +114,10 @@ class Decoder:
         yield from self._without_picture(math.inf)
         yield Slot(self._number, self._time_s(self._shown + self._length))
 
-    def _plan(self) -> Iterator[tuple[Packet, bool]]:
-        """Each packet, and whether a later frame is known to replace it before the next tick."""
+    def _plan(self) -> Iterator[tuple[Packet, _Need]]:
+        """A frame is not needed if a later one is known to replace it before the next tick."""
         packets = iter(self.packets)
+        replaced = _Need.NONE if self.codec.codec.intra_only else _Need.AS_REFERENCE
         ahead = deque(islice(packets, _NEIGHBOURS))
         behind: deque[int | None] = deque(maxlen=_NEIGHBOURS)
         while ahead:
@@ -87,33 +125,63 @@ class Decoder:
             ahead.extend(islice(packets, 1))
             near = chain(behind, (other.pts for other in ahead if not other.is_discard))
             # The last packet is always decoded: it shows whether the file was cut short.
-            yield packet, bool(ahead) and self._replaced(packet.pts, near)
+            yield packet, replaced if ahead and self._replaced(packet.pts, near) else _Need.WHOLE
             behind.append(None if packet.is_discard else packet.pts)
 
     def _replaced(self, pts: int | None, near: Iterable[int | None]) -> bool:
-        if self._shown is None or pts is None or self._reordered:
-            return False
-        # Where each field is a packet of its own, a frame's successor cannot be told.
-        if self._interlaced and not self.codec.codec.intra_only:
+        if self._shown is None or pts is None or self._reordered or self._by_fields:
             return False
         successor = min((other for other in near if other and other > pts), default=None)
         return successor is not None and tick(self._time_s(successor)) == tick(self._time_s(pts))
+
+    def _pass_over_groups(
+        self, plan: Iterator[tuple[Packet, _Need]], passing: Passing
+    ) -> Iterator[tuple[Packet, _Need]]:
+        """Unwanted packets are held, and let go undecoded if a key frame comes first."""
+        held: list[tuple[Packet, _Need]] = []
+        for packet, need in plan:
+            if packet.is_keyframe and held:
+                yield from ((unwanted, _Need.NONE) for unwanted, _ in held)
+                held, self._restart = [], packet
+            if self._restart is not None and (packet.pts or math.inf) < (self._restart.pts or 0):
+                # In an open group these lean on the frames that were let go.
+                need = _Need.NONE
+            held.append((packet, need))
+            number = self._number + len(self._awaited) + len(held)
+            countable = self._shown is not None and not self._reordered and not self._by_fields
+            if not countable or not passing(Slot(number, self._time_s(packet.dts or 0))):
+                yield from held
+                held = []
+        yield from ((unwanted, _Need.NONE) for unwanted, _ in held)
 
     @property
     def _reordered(self) -> bool:
         return self.packets.in_decode_order and self.codec.has_b_frames
 
-    def _decode(self, packet: "Packet | None", spare: bool) -> list[av.VideoFrame]:
+    @property
+    def _by_fields(self) -> bool:
+        """Whether each field may be a packet of its own, so that packets do not count frames."""
+        return self._interlaced and not self.codec.codec.intra_only
+
+    def _decode(self, packet: "Packet | None", need: _Need) -> list[av.VideoFrame]:
+        spare = need is not _Need.WHOLE
         if packet is not None and packet.pts is not None and not packet.is_discard:
             heapq.heappush(self._awaited, (packet.pts, spare))
             if self._origin is None and packet.is_keyframe:
                 self._origin = packet.pts
             if packet.is_corrupt and self.codec.name not in _REPORTS_ERRORS:
                 self._flagged.add(packet.pts)
-        if spare and self.codec.codec.intra_only:
+        if need is _Need.NONE:
             return []
+        frames = []
+        if packet is self._restart and packet is not None:
+            frames = self._send(None)
+            self.codec.flush_buffers()
         if self.codec.name in _SKIPS_SAFELY:
             self.codec.skip_frame = "NONREF" if spare else "DEFAULT"
+        return frames + self._send(packet)
+
+    def _send(self, packet: "Packet | None") -> list[av.VideoFrame]:
         try:
             return self.codec.decode(packet)
         except av.FFmpegError:

@@ -9,7 +9,7 @@ from typing import Protocol
 from catsg.errors import CatsgError
 from catsg.video.container import lacks_bytes, open_video, stated_duration_s
 from catsg.video.damage import clock
-from catsg.video.decoding import Decoder, Slot, tick
+from catsg.video.decoding import Decoder, Passing, Slot, on_ticks
 from catsg.video.limits import MAX_SIDE, check_duration
 from catsg.video.sample import Sample
 from catsg.video.stills import is_still, number_stills, read_still
@@ -17,6 +17,8 @@ from catsg.video.stills import is_still, number_stills, read_still
 __all__ = ["Recording", "Sample", "Stills", "Video", "fingerprint", "open_recording"]
 
 _PROBES, _PROBE_BYTES = 64, 16384
+_REACH = 16
+"""A frame is decoded at most this many places from where it is shown."""
 
 
 class Recording(Protocol):
@@ -83,26 +85,25 @@ class Video:
         self.fingerprint = fingerprint(self.paths)
 
     def samples(self) -> Iterator[Sample]:
-        for slot, following in pairwise(self.slots(ticks_only=True)):
-            if slot.sample and tick(following.time_s) > tick(slot.time_s):
-                yield slot.sample
+        return on_ticks(self.slots(ticks_only=True))
 
     def frames(self, keys: Iterable[int]) -> Iterator[Sample]:
         wanted = set(map(int, keys))
         last = max(wanted, default=0)
-        for slot in self.slots():
+        near = {key // _REACH + side for key in wanted for side in (-1, 0, 1)}
+        for slot in self.slots(passing=lambda slot: slot.number // _REACH not in near):
             if slot.sample and slot.number in wanted:
                 yield slot.sample
             if slot.number >= last:
                 return
 
-    def slots(self, ticks_only: bool = False) -> Iterator[Slot]:
+    def slots(self, ticks_only: bool = False, passing: Passing | None = None) -> Iterator[Slot]:
         """Every frame of every part, and then the end."""
         end, self.damage = Slot(1, 0.0), []
         for path in self.paths:
             with open_video(path) as (container, stream):
                 decoder = Decoder(container, stream, path, end)
-                for slot, end in pairwise(decoder.slots(ticks_only)):
+                for slot, end in pairwise(decoder.slots(ticks_only, passing)):
                     check_duration(path, end.time_s)
                     yield slot
                 sentences = decoder.missing.sentences() + decoder.corrupt.sentences()

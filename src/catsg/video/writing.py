@@ -1,6 +1,6 @@
 """H.264 in MP4 that any browser plays. It carries pictures only: no sound, tags or dates."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from fractions import Fraction
 from itertools import pairwise
@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any, Self
 
 import av
+import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from catsg.errors import CatsgError
 from catsg.files import replacing
+from catsg.video.decoding import tick
 from catsg.video.reading import Video
 from catsg.video.sample import WHOLE, Crop, Picture, Size
 
@@ -46,8 +48,8 @@ class VideoWriter:
             codec.width, codec.height, codec.pix_fmt = self.width, self.height, "yuv420p"
             codec.time_base, codec.color_range = _CLOCK, _LIMITED_RANGE
             codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
-            # A key frame every two seconds keeps seeking quick.
-            codec.gop_size = max(1, round(2 * self.fps))
+            # A key frame every second keeps seeking quick.
+            codec.gop_size = max(1, round(self.fps))
             self._stack = stack.pop_all()
         return self
 
@@ -88,8 +90,14 @@ def copy_for_browser(
     start_s: float | None = None,
     end_s: float | None = None,
     crop: Crop | None = None,
+    on_progress: Callable[[float], None] | None = None,
+    hidden: Callable[[float], bool] | None = None,
 ) -> None:
-    """Encode a recording anew, upright and on the clock of its graphs, less `start_s`."""
+    """Encode a recording anew, upright and on the clock of its graphs, less `start_s`.
+
+    Every frame that was analyzed is kept. `on_progress` is told the recording's time, and where
+    `hidden` says so of that time the picture is black.
+    """
     video, start_s = Video(paths), start_s or 0.0
     x1, y1, x2, y2 = crop or WHOLE
     height, width = video.height * (y2 - y1), video.width * (x2 - x1)
@@ -97,10 +105,14 @@ def copy_for_browser(
     size = round(height * scale), round(width * scale)
     every = max(1, round(video.fps / BROWSER_FPS))
     with VideoWriter(output, size, video.fps / every, quality=23, preset="superfast") as writer:
-        for slot, following in pairwise(video.slots()):
+        for slot, following in pairwise(video.slots(passing=lambda at: at.time_s < start_s - 2)):
             if end_s is not None and slot.time_s >= end_s:
                 break
-            due = slot.time_s <= start_s or (slot.number - 1) % every == 0
+            analyzed = tick(following.time_s) > tick(slot.time_s)
+            due = analyzed or slot.time_s <= start_s or (slot.number - 1) % every == 0
             if slot.sample and following.time_s > start_s + 1e-6 and due:
                 rgb = slot.sample.rgb((writer.height, writer.width), crop)
+                rgb = np.zeros_like(rgb) if hidden and hidden(slot.time_s) else rgb
                 writer.write(rgb, max(0.0, slot.time_s - start_s))
+            if on_progress:
+                on_progress(slot.time_s)
