@@ -1,0 +1,63 @@
+// The pictures under the overlay: a video, stills, or nothing.
+
+// A record's time is when its frame begins, and browsers round; this lands safely inside the frame.
+const INTO_FRAME_S = 0.002;
+
+class Footage {
+  #origin = 0;
+  #copy = element("canvas");
+  ready = false;
+
+  constructor(video) {
+    this.video = video;
+  }
+
+  // Takes the first of `urls` that plays. `start` is the time in the surgery of its first frame.
+  async open({ urls = [], stills = null, start = 0 }) {
+    Object.assign(this, { stills, ready: false });
+    for (const url of urls) {
+      this.video.src = url;
+      if ((await this.#next("loadeddata")) && this.video.videoWidth) {
+        this.#origin = this.video.seekable.length ? this.video.seekable.start(0) - start : -start;
+        return (this.ready = true);
+      }
+    }
+    return false;
+  }
+
+  // Gives false if the video fails first.
+  #next(type) {
+    return new Promise((resolve) => {
+      const listening = new AbortController();
+      const end = (event) => (listening.abort(), resolve(event.type === type));
+      for (const name of [type, "error", "abort"]) {
+        if (name !== "abort" || type === "seeked") this.video.addEventListener(name, end, listening);
+      }
+    });
+  }
+
+  moveTo(time) {
+    this.video.currentTime = this.#origin + time + INTO_FRAME_S;
+  }
+
+  surgeryTime(mediaTime) {
+    return mediaTime - this.#origin;
+  }
+
+  // The picture of a record, or null. It is a copy: after quick seeks the video element itself
+  // may go on showing an earlier frame.
+  async picture(record, time) {
+    if (this.stills) {
+      const image = element("img", { src: this.stills[record] });
+      return image.decode().then(() => image, () => null);
+    }
+    const { video } = this;
+    if (!this.ready || video.error || this.#origin + time < -INTO_FRAME_S) return null;
+    if (this.#origin + time > video.duration) return null;
+    this.moveTo(time);
+    if (!(await this.#next("seeked"))) return null;
+    Object.assign(this.#copy, { width: video.videoWidth, height: video.videoHeight });
+    this.#copy.getContext("2d").drawImage(video, 0, 0);
+    return this.#copy;
+  }
+}
