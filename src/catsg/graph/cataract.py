@@ -31,6 +31,7 @@ CATSG = Vocabulary(
         unusual_steps=("Implant Ejection", "Vitrectomy", "Manual Aspiration", "Suturing"),
         pupil="Pupil",
         limbus=("Iris", "Pupil"),
+        surround="Skin",
         subjects=("Hand", "Eye Retractors"),
         marks=("Marker",),
         visible_predicates=("Holding", "Cutting", "Inserting", "Retracting"),

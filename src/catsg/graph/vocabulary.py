@@ -33,6 +33,8 @@ class Roles(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     pupil: str | None = None
     limbus: tuple[str, ...] = ()
     """The objects that together fill the disc inside the limbus."""
+    surround: str | None = None
+    """What lies around the eye, out to the dark beyond the microscope's light."""
     subjects: tuple[str, ...] = ()
     """Anatomy that may be the subject of a relation, as every instrument may."""
     marks: tuple[str, ...] = ()
@@ -69,7 +71,7 @@ class Vocabulary(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
                     raise CatsgError(f"the vocabulary lists the {kind} {name!r} twice")
         roles = self.roles
         self.ids("step", (roles.idle_step, roles.technique_step, *roles.unusual_steps))
-        self.ids("object", (roles.pupil, *roles.limbus, *roles.subjects, *roles.marks))
+        self.ids("object", (roles.pupil, roles.surround, *roles.limbus, *roles.subjects, *roles.marks))
         self.ids("predicate", roles.visible_predicates)
 
     @cached_property

@@ -21,22 +21,31 @@ def _blend(picture: Picture, other: Picture, where: NDArray, softness: int) -> P
 
 
 def recolour_eye(
-    picture: Picture, mask: Picture, vocabulary: Vocabulary, rng: Generator
+    picture: Picture, mask: Picture, vocabulary: Vocabulary, often: float, rng: Generator
 ) -> Picture:
-    """Other patients: pale irises, a milky or dark pupil without red reflex, ink on the sclera."""
+    """Other patients: pale irises, a milky or dark pupil, a hazy cornea, ink on the sclera."""
     limbus = vocabulary.ids("object", vocabulary.roles.limbus)
     if not limbus:
         return picture
+    disc = np.isin(mask, limbus).view(np.uint8)
+    sclera = np.array(cv2.mean(picture, 1 - disc)[:3])
     for part in limbus:
         where = mask == part
-        if rng.random() < 0.25 and where.any():
+        if rng.random() < often and where.any():
             old = np.array(cv2.mean(picture, where.view(np.uint8))[:3])
-            sclera = np.array(cv2.mean(picture)[:3])
-            new = sclera * rng.uniform(0.2, 1.15) * rng.uniform(0.8, 1.2, 3)
-            shift = np.column_stack([np.eye(3) * (gain := rng.uniform(0.6, 1.6)), new - gain * old])
-            picture = _blend(picture, cv2.transform(picture, shift), where, rng.integers(3, 9))
+            new = sclera * rng.uniform(0.25, 1.05) * rng.uniform(0.8, 1.2, 3)
+            new += (
+                (old - new)
+                * rng.uniform(0, 0.5)
+                * (vocabulary.objects[part] == vocabulary.roles.pupil)
+            )
+            shift = np.column_stack([np.eye(3) * (gain := rng.uniform(0.6, 1.8)), new - gain * old])
+            picture = _blend(picture, cv2.transform(picture, shift), where, rng.integers(3, 10))
+    if rng.random() < often * 0.6:
+        haze = rng.uniform(0.1, 0.5)
+        veiled = cv2.transform(picture, np.column_stack([np.eye(3) * (1 - haze), sclera * haze]))
+        picture = _blend(picture, veiled, disc, rng.integers(9, 40))
     if rng.random() < 0.15:
-        disc = np.isin(mask, limbus).view(np.uint8)
         rim = (cv2.dilate(disc, np.ones((61, 61), np.uint8)) > disc) & (
             mask < len(vocabulary.anatomy)
         )
@@ -46,24 +55,34 @@ def recolour_eye(
     return picture
 
 
+def darken(picture: Picture, where: NDArray[np.bool_], rng: Generator) -> Picture:
+    """Turn a region into unlit skin and drapes."""
+    colour = np.array(cv2.mean(picture)[:3]) * rng.uniform(0, 0.7) * rng.uniform(0.7, 1.3, 3)
+    folds = 1 + rng.uniform(0, 0.4) * _smooth_noise(rng, where.shape, int(rng.integers(3, 30)))
+    dark = cv2.merge([cv2.convertScaleAbs(folds, alpha=level) for level in colour])
+    return _blend(picture, dark, where, rng.integers(1, 12))
+
+
 def relight(
-    picture: Picture, centre: tuple[float, float], radius: float, rng: Generator
+    picture: Picture, centre: tuple[float, float], radius: float, spotlight: bool, rng: Generator
 ) -> Picture:
     """Other microscopes: uneven light, a spotlight on the eye with a dark surround, hard contrast."""
     height, width = picture.shape[:2]
     y, x = np.mgrid[0:height:8, 0:width:8].astype(np.float32)
     gain = np.exp(_smooth_noise(rng, x.shape, 2) * rng.uniform(0, 0.2))
     floor = np.zeros(3)
-    if rng.random() < 0.35:
+    if spotlight:
         spot = np.array(centre) + rng.normal(0, 0.25 * radius, 2)
         reach = radius * rng.uniform(1.4, 2.8) * rng.uniform(0.85, 1.2, 2)
         distance = np.hypot((x - spot[0]) / reach[0], (y - spot[1]) / reach[1])
         dark = rng.uniform(0.02, 0.25)
         gain *= dark + (rng.uniform(1, 1.7) - dark) / (1 + distance ** rng.uniform(4, 12))
         floor = rng.uniform(0, 22, 3)
+        glare = np.hypot(x - centre[0], y - centre[1]) / (radius * rng.uniform(0.2, 0.8))
+        gain *= 1 + rng.uniform(0, 0.8) * np.exp(-(glare**2))
     field = cv2.resize(cv2.merge([gain.astype(np.float32)] * 3), (width, height))
     level = np.array(cv2.mean(picture)[:3]) + 1
-    towards_grey = (level.mean() / level) ** rng.choice([0, rng.random(), 1])
+    towards_grey = (level.mean() / level) ** rng.choice([0.8 * spotlight, rng.random(), 1])
     saturation = np.exp(rng.normal(0, 0.3))
     mix = saturation * np.eye(3) + (1 - saturation) / 3 + rng.normal(0, 0.04, (3, 3))
     picture = cv2.transform(picture, mix @ np.diag(towards_grey * np.exp(rng.normal(0, 0.1, 3))))

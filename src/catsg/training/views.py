@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from catsg.graph.scene_graphs import Source
 from catsg.graph.vocabulary import NO_OBJECT, Vocabulary
-from catsg.training.restyle import Picture, recolour_eye, relight, rerecord, without_eye
+from catsg.training.restyle import Picture, darken, recolour_eye, relight, rerecord, without_eye
 
 SHARE_WITHOUT_EYE = 0.025
 SHARE_PASTED = 0.5
+SHARE_WIDE = 0.22
 SHARES = {"human labels": 0.83, "model trained on real labels": 0.1, "simulator": 0.07}
 """Of the views, by where their masks came from, however many pictures each source has."""
 
@@ -48,6 +49,15 @@ def sampling_odds(classes: NDArray[np.bool_], surgeries: list[str]) -> NDArray[n
     return np.asarray(odds / odds.mean())
 
 
+class _Donors:
+    """Pairs of a picture and an object in it, with rare objects as likely as common ones."""
+
+    def __init__(self, shown: NDArray[np.bool_], odds: NDArray[np.float64]) -> None:
+        self.pairs = np.argwhere(shown)
+        weights = odds[self.pairs[:, 0]] / shown.sum(0).clip(min=40)[self.pairs[:, 1]]
+        self.odds = weights / max(weights.sum(), 1e-12)
+
+
 class Views:
     """View number n is always the same picture, so its encoder features can be cached."""
 
@@ -69,11 +79,12 @@ class Views:
         for source in np.unique(sources):
             odds[sources == source] *= SHARES.get(source, 0.1) / odds[sources == source].sum()
         self.odds = odds / odds.sum()
-        is_donor = np.array([p.real and p.named for p in pictures])
-        self.donors = np.argwhere(classes & vocabulary.is_instrument & is_donor[:, None])
-        counts = np.bincount(self.donors[:, 1], minlength=objects)[self.donors[:, 1]]
-        donor_odds = odds[self.donors[:, 0]] / counts.clip(min=40)
-        self.donor_odds = donor_odds / max(donor_odds.sum(), 1e-12)
+        self.subjects = np.zeros(256, bool)
+        self.subjects[vocabulary.ids("object", vocabulary.roles.subjects)] = True
+        givers = classes & np.array([p.real and p.named for p in pictures])[:, None]
+        self.instruments = _Donors(givers & vocabulary.is_instrument, odds)
+        self.bystanders = _Donors(givers & self.subjects[:objects], odds)
+        self.subjects[:objects] |= vocabulary.is_instrument
 
     def __getitem__(self, number: int) -> tuple[Picture, Picture, bool]:
         rng = np.random.default_rng([self.seed, number])
@@ -82,14 +93,18 @@ class Views:
             picture = rerecord(without_eye(self.size, source.picture, rng), rng)
             return picture, np.full(self.size, NO_OBJECT, np.uint8), True
         picture, mask = source.picture, source.mask
-        centre, radius = self._eye(mask)
+        # Many microscopes show a small eye in a pool of hard light, with the speculum far out.
+        wide = source.real and source.named and rng.random() < SHARE_WIDE
         if source.real:
-            picture = recolour_eye(picture, mask, self.vocabulary, rng)
-            if len(self.donors) and rng.random() < SHARE_PASTED:
-                picture, mask = self._paste(picture, mask, centre, radius, rng)
-        picture, mask = self._frame(picture, mask, centre, source.aspect, rng)
-        if source.real and rng.random() < 0.85:
-            picture = relight(picture, *self._eye(mask), rng)
+            picture = recolour_eye(picture, mask, self.vocabulary, 0.7 if wide else 0.15, rng)
+            if rng.random() < SHARE_PASTED:
+                picture, mask = self._paste(picture, mask, self.instruments, 35, 0.12, rng)
+        picture, mask = self._frame(picture, mask, source.aspect, wide, rng)
+        if wide and rng.random() < 0.6:
+            picture, mask = self._paste(picture, mask, self.bystanders, 120, 0.2, rng)
+        if wide or (source.real and rng.random() < 0.75):
+            spotlight = rng.random() < (0.85 if wide else 0.1)
+            picture = relight(picture, *self._eye(mask), spotlight, rng)
         return rerecord(picture, rng), mask, source.named
 
     def _eye(self, mask: Picture) -> tuple[tuple[float, float], float]:
@@ -103,54 +118,58 @@ class Views:
         self,
         picture: Picture,
         mask: Picture,
-        centre: tuple[float, float],
-        radius: float,
+        donors: _Donors,
+        turn_degrees: float,
+        shift_radii: float,
         rng: Generator,
     ) -> tuple[Picture, Picture]:
-        """Lay another frame's instrument at the same place relative to the eye, turned about it."""
-        index, instrument = self.donors[rng.choice(len(self.donors), p=self.donor_odds)]
+        """Lay another frame's object at the same place relative to the eye, turned about it."""
+        if not len(donors.pairs):
+            return picture, mask
+        index, pasted = donors.pairs[rng.choice(len(donors.pairs), p=donors.odds)]
         donor = self.pictures[index]
-        donor_centre, donor_radius = self._eye(donor.mask)
-        scale = np.clip(radius / donor_radius, 0.7, 1.4) * rng.uniform(0.9, 1.15)
-        move = cv2.getRotationMatrix2D(donor_centre, rng.normal(0, 35), scale)
-        move[:, 2] += np.subtract(centre, donor_centre) + rng.normal(0, 0.12 * radius, 2)
+        (centre, radius), (donor_centre, donor_radius) = self._eye(mask), self._eye(donor.mask)
+        scale = np.clip(radius / donor_radius, 0.6, 1.4) * rng.uniform(0.9, 1.15)
+        move = cv2.getRotationMatrix2D(donor_centre, rng.normal(0, turn_degrees), scale)
+        move[:, 2] += np.subtract(centre, donor_centre) + rng.normal(0, shift_radii * radius, 2)
         size = mask.shape[::-1]
         # Repeated borders let a shaft go on to the picture's edge.
         border = cv2.BORDER_REPLICATE
-        cut = (donor.mask == instrument).astype(np.float32)
+        cut = (donor.mask == pasted).astype(np.float32)
         share = cv2.warpAffine(cut, move, size, borderMode=border)
-        if (mask == instrument).any() or not 0 < (share > 0.5).mean() < 0.3:
+        twice = self.vocabulary.is_instrument[pasted] and (mask == pasted).any()
+        if twice or not 0 < (share > 0.5).mean() < 0.3:
             return picture, mask
         light = (np.array(cv2.mean(picture)[:3]) + 1) / (np.array(cv2.mean(donor.picture)[:3]) + 1)
         moved = cv2.warpAffine(donor.picture, move, size, borderMode=border)
         soft = cv2.blur(share, (3, 3))
         picture = cv2.blendLinear(cv2.transform(moved, np.diag(light)), picture, soft, 1 - soft)
-        return picture, np.where(share > 0.5, np.uint8(instrument), mask)
+        return picture, np.where(share > 0.5, np.uint8(pasted), mask)
 
     def _frame(
-        self,
-        picture: Picture,
-        mask: Picture,
-        centre: tuple[float, float],
-        aspect: float,
-        rng: Generator,
+        self, picture: Picture, mask: Picture, aspect: float, wide: bool, rng: Generator
     ) -> tuple[Picture, Picture]:
-        """Mirror, turn, zoom, stretch and pan. What lies outside the source is dark and unlabelled."""
+        """Mirror, turn, zoom, stretch and pan. Beyond the source lies a dark or unlabelled surround."""
         height, width = self.size
         stored = np.array(mask.shape[::-1])
-        angle = rng.normal(0, 0.17) + rng.choice([0, np.pi, rng.uniform(0, 7)], p=[0.65, 0.25, 0.1])
+        angle = rng.normal(0, 0.15) + rng.choice([0, np.pi, rng.uniform(0, 7)], p=[0.7, 0.22, 0.08])
         turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        zoom = np.exp(rng.normal(0.05, 0.14)) if rng.random() < 0.8 else rng.uniform(0.55, 0.9)
-        shown_aspect = aspect * np.exp(rng.normal(0, 0.05)) * rng.choice([1, 0.75], p=[0.8, 0.2])
+        zoom = rng.uniform(0.5, 0.85) if wide else np.exp(rng.normal(0.05, 0.14))
+        narrower = rng.random() < (0.6 if wide else 0.12)
+        shown_aspect = aspect * np.exp(rng.normal(0, 0.05)) * (0.75 if narrower else 1)
         mirror = rng.choice([1, -1], p=[0.6, 0.4])
         to_view = zoom * np.diag([mirror * width / shown_aspect, height])
         linear = to_view @ turn @ np.diag(np.array([aspect, 1]) / stored)
-        pivot = stored / 2 + rng.random() * 0.6 * (centre - stored / 2)
+        pivot = stored / 2 + rng.random() * 0.6 * (self._eye(mask)[0] - stored / 2)
         target = np.array([width, height]) * rng.normal(0.5, 0.05, 2)
-        move = np.column_stack([linear, target - linear @ pivot])
-        border = cv2.BORDER_CONSTANT if rng.random() < 0.5 else cv2.BORDER_REPLICATE
-        picture = cv2.warpAffine(picture, move, (width, height), borderMode=border)
-        mask = cv2.warpAffine(
-            mask, move, (width, height), flags=cv2.INTER_NEAREST, borderValue=NO_OBJECT
-        )
-        return picture, mask
+        move, size = np.column_stack([linear, target - linear @ pivot]), (width, height)
+        border = cv2.BORDER_REPLICATE
+        outside = cv2.warpAffine(np.ones_like(mask), move, size, flags=cv2.INTER_NEAREST) == 0
+        picture = cv2.warpAffine(picture, move, size, borderMode=border)
+        mask = cv2.warpAffine(mask, move, size, flags=cv2.INTER_NEAREST, borderMode=border)
+        surround = self.vocabulary.role("object", self.vocabulary.roles.surround)
+        if surround is None or rng.random() < (0.15 if wide else 0.6):
+            return picture, np.where(outside, np.uint8(NO_OBJECT), mask)
+        outside &= ~self.subjects[mask]
+        picture = darken(picture, outside, rng)
+        return picture, np.where(outside, np.uint8(surround), mask)
