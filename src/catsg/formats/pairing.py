@@ -14,7 +14,7 @@ _SLACK_S = 0.25
 """The release may end with one extra record, and a record may stand a sample off its frame."""
 
 
-def _check_end(last_frame: int, video: Video) -> None:
+def check_last_frame(last_frame: int, video: Video) -> None:
     if video.duration_s is not None and last_frame > (video.duration_s + _SLACK_S) * video.fps + 1:
         raise CatsgError(
             f"its labels reach frame {last_frame}, but {video.paths[0]} ends at about frame "
@@ -48,7 +48,7 @@ def check_against_video(graphs: SceneGraphs, video: Video) -> None:
                 )
             if sample and graphs.times[-1] <= (video.duration_s or np.inf) + _SLACK_S:
                 return
-    _check_end(int(graphs.frames[-1]), video)
+    check_last_frame(int(graphs.frames[-1]), video)
 
 
 def check_pairing(surgery: Surgery) -> None:
@@ -65,7 +65,7 @@ def check_pairing(surgery: Surgery) -> None:
             # A folder of masks has no times, and grounding it to learn that would be slow.
             if surgery.path.is_file():
                 check_against_video(surgery.graphs(), video)
-            _check_end(max(masks, default=0), video)
+            check_last_frame(max(masks, default=0), video)
             frames, picture, size = list(masks), surgery.video, (video.width, video.height)
         else:
             frames = [frame for frame in masks if frame in stills]
