@@ -16,6 +16,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from catsg.errors import CatsgError, needs_extra
+from catsg.training.devices import has_bfloat16, run_device
 
 NOT_ANSWER = -100
 """Label of a token that is prompt or padding."""
@@ -75,17 +76,10 @@ def _import_peft() -> Any:
         return import_module("peft")
 
 
-def run_device(device: str) -> str:
-    """What `Hardware.device` comes to on this machine."""
-    return "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
-
-
 def load_with_lora(auto_class: Any, name: str, lora: Lora, device: str = "auto") -> Any:
     """A peft model in which only adapters, on every linear layer of the language model, train."""
     peft, device = _import_peft(), run_device(device)
-    on_gpu = device == "cuda"
-    fast = torch.cuda.is_bf16_supported() if on_gpu else torch.cpu._is_avx512_bf16_supported()
-    dtype = torch.bfloat16 if fast else torch.float32
+    dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32
     options = {"dtype": dtype, "device_map": device, "use_safetensors": True}
     if lora.four_bit:
         options["quantization_config"] = transformers.BitsAndBytesConfig(
@@ -104,7 +98,7 @@ def load_with_lora(auto_class: Any, name: str, lora: Lora, device: str = "auto")
             module.support_avx512bf16_for_cpu = False
         if module in decoder and isinstance(module, linear):
             targets.append(path)
-    if on_gpu:
+    if device == "cuda":
         model.gradient_checkpointing_enable({"use_reentrant": False})
     adapters = peft.LoraConfig(
         r=lora.rank, lora_alpha=lora.alpha, lora_dropout=lora.dropout, target_modules=targets
