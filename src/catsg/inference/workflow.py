@@ -11,11 +11,20 @@ from catsg.inference.model_folder import Model, Role
 _UNITS = {"fraction": "fractions of the picture", "pixel": "pixels"}
 
 
+class Unreadable(CatsgError):
+    """The graphs lack what a technique part reads. The technique is then not determined."""
+
+
 class TechniqueAnswer(NamedTuple):
     name: str | None = None
     probability: float | None = None
     reason: str | None = None
     """Why it is not determined."""
+
+    def __str__(self) -> str:
+        if self.name is None:
+            return f"not determined ({self.reason})"
+        return f"{self.name} (probability {self.probability:.2f})"
 
 
 def require_readable(graphs: SceneGraphs, model: Model, role: Role) -> None:
@@ -33,6 +42,14 @@ def require_readable(graphs: SceneGraphs, model: Model, role: Role) -> None:
                 f"positions are in {_UNITS[graphs.units]}, and the model's {role} part learnt from "
                 f"{_UNITS[units]}. {remedy} the picture's size with --frame-size WxH"
             )
+
+
+def require_steps(graphs: SceneGraphs, model: Model) -> None:
+    """For commands whose whole answer is the steps: refuse what would leave them not determined."""
+    if "steps" not in model.parts:
+        raise CatsgError(f"{model.folder}: it has no steps part. Train one with: catsg train steps")
+    require_readable(graphs, model, "steps")
+    graphs.require_times()
 
 
 def with_steps(graphs: SceneGraphs, probabilities: Floats, model: Model) -> SceneGraphs:
@@ -55,7 +72,10 @@ def with_technique(graphs: SceneGraphs, model: Model) -> tuple[SceneGraphs, Tech
         return graphs, TechniqueAnswer(reason=f"the model has no technique part; {advice}")
     require_readable(graphs, model, "technique")
     during = graphs.steps == step
-    probabilities = model.load("technique")(graphs) if during.any() else None
+    try:
+        probabilities = model.load("technique")(graphs) if during.any() else None
+    except Unreadable as error:
+        return graphs, TechniqueAnswer(reason=str(error))
     if probabilities is None:
         return graphs, TechniqueAnswer(reason=f"no {vocabulary.steps[step]} was found")
     best = int(probabilities.argmax())

@@ -1,0 +1,64 @@
+"""`train steps` and `train technique`, which take the same options."""
+
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+from typer import Option
+
+from catsg.cli import _options as options
+from catsg.cli._printing import print_json, print_table
+from catsg.errors import needs_extra
+
+
+def training_command(task: Literal["steps", "technique"], summary: str) -> Callable[..., None]:
+    def command(
+        data: options.Data,
+        output: options.ModelOutput,
+        val: options.Validation = None,
+        hold_out: Annotated[
+            bool, Option(help="Validate on a fifth of the surgeries, if DATA has no split.")
+        ] = True,
+        preset: Annotated[str, Option(help="fast, or paper (GATv2).")] = "fast",
+        start: options.Start = None,
+        steps: options.TrainingSteps = None,
+        relations: Annotated[bool, Option(help="fast: read relations, if DATA has them.")] = True,
+        positions: Annotated[bool, Option(help="fast: read positions, if DATA has them.")] = True,
+        seed: options.Seed = 0,
+        source_fps: options.SourceFps = None,
+        frame_size: options.FrameSize = None,
+        device: options.Device = "auto",
+        devices: options.Devices = 1,
+        nodes: options.Nodes = 1,
+        precision: options.Precision = "auto",
+        as_json: options.AsJson = False,
+    ) -> None:
+        from catsg.formats.dataset import open_dataset
+        from catsg.inference.model_folder import Model
+        from catsg.terminal import say
+
+        with needs_extra("train"):
+            from catsg.training.fast_steps import StepsRecipe
+            from catsg.training.loop import Hardware
+            from catsg.training.workflow import train_workflow_part
+
+            part = train_workflow_part(
+                task,
+                open_dataset(data, source_fps, frame_size),
+                output,
+                StepsRecipe(steps, seed, relations, positions),
+                validation=open_dataset(val, source_fps, frame_size) if val else None,
+                hold_out=hold_out,
+                preset=preset,
+                hardware=Hardware(device, devices, nodes, precision),
+                start=Model(start) if start else None,
+            ).parts[task]
+        say(f"Saved the {task} part in {output}")
+        if part.unseen:
+            say(f"It cannot be relied on to find: {', '.join(part.unseen)}")
+        if as_json:
+            print_json(part.scores)
+        elif part.scores:
+            print_table([part.scores], "Validation")
+
+    command.__doc__ = summary
+    return command

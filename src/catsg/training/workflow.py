@@ -1,0 +1,151 @@
+"""`catsg train steps` and `technique`: the checks and the scores that their presets share."""
+
+import dataclasses
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from catsg.errors import CatsgError, about, needs_extra
+from catsg.formats.dataset import Dataset, Surgery, training_split
+from catsg.formats.vocabulary import differing_kind
+from catsg.graph.scene_graphs import UNDETERMINED, SceneGraphs
+from catsg.graph.vocabulary import Vocabulary
+from catsg.inference.model_folder import Model, Part, save_part
+from catsg.inference.workflow import require_readable, with_steps, with_technique
+from catsg.metrics.steps import score_steps
+from catsg.metrics.technique import score_technique
+from catsg.terminal import say
+from catsg.training.fast_steps import StepsRecipe, train_fast_steps
+from catsg.training.loop import Hardware
+
+Task = Literal["steps", "technique"]
+PRESETS = ("fast", "paper")
+
+
+def train_workflow_part(
+    task: Task,
+    dataset: Dataset,
+    output: Path,
+    recipe: StepsRecipe,
+    *,
+    validation: Dataset | None = None,
+    hold_out: bool = True,
+    preset: str = "fast",
+    hardware: Hardware | None = None,
+    start: Model | None = None,
+) -> Model:
+    """Train, save into `output`, and score on the validation surgeries, which nothing is chosen on."""
+    if preset not in PRESETS:
+        raise CatsgError(f"unknown preset {preset!r}; there are {', '.join(PRESETS)}")
+    if preset == "paper" and not (recipe.relations and recipe.positions):
+        raise CatsgError("--no-relations and --no-positions go with the preset 'fast'")
+    vocabulary = dataset.vocabulary
+    existing = Model(output) if (output / "manifest.json").exists() else None
+    for model in filter(None, (start, existing)):
+        with about(model.folder):
+            model.vocabulary.require_same(vocabulary)
+    labelled = _labelled(dataset, task)
+    if not labelled.surgeries:
+        raise CatsgError(f"{dataset.name}: no surgery has {task} labels to learn from")
+    if validation is not None:
+        validation = _labelled(validation, task)
+    elif not hold_out and not labelled.split("val"):
+        validation = dataclasses.replace(labelled, surgeries=[])
+    train, held_out = training_split(labelled, validation, recipe.seed)
+    _require_one_unit([*train, *held_out])
+    surgeries = [surgery.graphs() for surgery in train]
+    # A regression is fitted anew, where a network goes on from the weights of `start`.
+    continued = task == "steps" or preset == "paper"
+    inherited = start.parts.get(task) if start and continued else None
+    for graphs in surgeries:
+        if start and inherited:
+            require_readable(graphs, start, task)
+
+    work = output / f"{task}-checkpoints"
+    work.mkdir(parents=True, exist_ok=True)
+    recipe = dataclasses.replace(recipe, blind=_blind(vocabulary, existing, start))
+    part, files = _fit(task, preset, surgeries, recipe, hardware=hardware, work=work, start=start)
+    seen = {surgery.identity for surgery in train} | set(inherited.trained_on if inherited else ())
+    part = msgspec.structs.replace(part, trained_on=tuple(sorted(seen)))
+    if inherited:
+        part.recipe["from"] = inherited.recipe
+    model = save_part(output, task, part, files, vocabulary, start)
+    shutil.rmtree(work)
+    if unseen := [surgery for surgery in held_out if surgery.identity not in seen]:
+        scores = _score(task, model, [surgery.graphs() for surgery in unseen])
+        part.recipe["validated_on"] = [surgery.identity for surgery in unseen]
+        model = save_part(
+            output, task, msgspec.structs.replace(part, scores=scores), files, vocabulary
+        )
+    return model
+
+
+def _labelled(dataset: Dataset, task: Task) -> Dataset:
+    """A model's own answers are no labels. Test surgeries stay unread, for the check on the split."""
+
+    def usable(surgery: Surgery) -> bool:
+        graphs = surgery.graphs()
+        labels = graphs.steps if task == "steps" else graphs.techniques
+        guessed = graphs.provenance.get(task, "").startswith("model")
+        if guessed or not (graphs.assessed & (labels != UNDETERMINED)).any():
+            return False
+        graphs.require_times()
+        return True
+
+    kept = [s for s in dataset.surgeries if s.split == "test" or usable(s)]
+    if kept and (left := [s.name for s in dataset.surgeries if s not in kept]):
+        say(f"Left out, for lack of {task} labels that a model did not make: {', '.join(left)}")
+    return dataclasses.replace(dataset, surgeries=kept)
+
+
+def _require_one_unit(surgeries: Sequence[Surgery]) -> None:
+    placed = {s.graphs().units: s for s in surgeries if s.graphs().pos is not None}
+    if len(placed) > 1:
+        raise CatsgError(
+            f"{placed['pixel'].path} has positions in pixels, and {placed['fraction'].path} in "
+            "fractions. Give the picture's size with --frame-size WxH"
+        )
+
+
+def _blind(vocabulary: Vocabulary, *models: Model | None) -> tuple[str, ...]:
+    """What the segmenter that will feed the part has never seen."""
+    for model in (*models, Model()):
+        if (
+            model
+            and "segmenter" in model.parts
+            and not differing_kind(model.vocabulary, vocabulary)
+        ):
+            return model.parts["segmenter"].unseen
+    return ()
+
+
+def _fit(
+    task: Task, preset: str, surgeries: list[SceneGraphs], recipe: StepsRecipe, **shared: Any
+) -> tuple[Part, dict[str, bytes]]:
+    if preset == "paper":
+        with needs_extra("baselines"):
+            from catsg.baselines.gatv2_part import train_gatv2_steps, train_gatv2_technique
+
+        train = train_gatv2_steps if task == "steps" else train_gatv2_technique
+        return train(surgeries, seed=recipe.seed, steps=recipe.steps, **shared)
+    if task == "steps":
+        return train_fast_steps(surgeries, recipe, **shared)
+    from catsg.training.fast_technique import train_fast_technique
+
+    return train_fast_technique(surgeries, recipe.seed, recipe.relations, recipe.positions)
+
+
+def _score(task: Task, model: Model, truths: list[SceneGraphs]) -> dict[str, float]:
+    if task == "technique":
+        blank = [g.replace(techniques=g.techniques * 0 + UNDETERMINED) for g in truths]
+        scores = score_technique(truths, [with_technique(graphs, model)[0] for graphs in blank])
+        return {n: round(scores[n], 2) for n in ("surgery_accuracy", "majority_surgery_accuracy")}
+    figures = {}
+    for form, online in (("online", True), ("ahead", False)):
+        answers = [with_steps(g, model.load("steps")(g, online), model) for g in truths]
+        scores = score_steps(truths, answers)
+        figures |= {f"{form}_{n}": round(scores[n], 2) for n in ("video_accuracy", "macro_f1")}
+    return figures
