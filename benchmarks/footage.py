@@ -31,7 +31,9 @@ def noisy(pictures: Iterable, sigma: float = 3.0) -> Iterator:
     rng, noise = np.random.default_rng(0), None
     for picture in pictures:
         if noise is None:
-            noise = rng.normal(0, sigma, (2 * len(picture), *picture.shape[1:])).round().astype("i1")
+            noise = (
+                rng.normal(0, sigma, (2 * len(picture), *picture.shape[1:])).round().astype("i1")
+            )
         start = rng.integers(len(picture))
         yield cv2.add(picture, noise[start : start + len(picture)], dtype=cv2.CV_8U)
 

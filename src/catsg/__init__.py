@@ -13,6 +13,7 @@ _PUBLIC = {
     "SceneGraphs": "catsg.graph.scene_graphs",
     "Vocabulary": "catsg.graph.vocabulary",
     "analyze": "catsg.pipeline.analysis",
+    "analyze_many": "catsg.pipeline.batch",
     "evaluate": "catsg.pipeline.evaluation",
     "live": "catsg.pipeline.live",
     "load": "catsg.formats.loading",

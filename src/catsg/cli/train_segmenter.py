@@ -14,7 +14,7 @@ def command(
     preset: Annotated[str, Option(help="fast, fast-tiny, paper or paper-tiny.")] = "fast",
     start: options.Start = None,
     steps: options.TrainingSteps = None,
-    rate: Annotated[float | None, Option(min=0, help="fast: the highest learning rate.")] = None,
+    rate: Annotated[float | None, Option(min=0, help="The highest learning rate.")] = None,
     views: Annotated[
         int | None,
         Option(min=1, help="fast: reuse this many views, caching their features (230 kB each)."),

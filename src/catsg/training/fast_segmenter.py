@@ -104,7 +104,7 @@ def train_fast_segmenter(
     def frozen_tokens(numbers: list[int], balanced: Tensor) -> Tensor:
         if all(number in cache for number in numbers):
             return torch.stack([cache[number] for number in numbers]).to(balanced)
-        tokens = network.frozen_tokens(balanced).half()
+        tokens = network.frozen_tokens(balanced).bfloat16()
         if distinct_views:
             cache.update(zip(numbers, tokens.cpu(), strict=True))
         return tokens.to(balanced)

@@ -101,11 +101,11 @@ def _fit(
     shared: dict[str, Any] = dict(
         steps=recipe.steps, seed=recipe.seed, hardware=hardware, work=work, start=start
     )
-    shared["tiny"] = recipe.preset.endswith("tiny")
+    shared |= {"tiny": recipe.preset.endswith("tiny"), "rate": recipe.rate}
     if recipe.preset.startswith("fast"):
         pictures = labelled_pictures(train)
         return train_fast_segmenter(
-            pictures, vocabulary, rate=recipe.rate, distinct_views=recipe.distinct_views, **shared
+            pictures, vocabulary, distinct_views=recipe.distinct_views, **shared
         )
     from catsg.training.paper_segmenter import train_paper_segmenter
 
