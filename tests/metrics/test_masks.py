@@ -35,7 +35,7 @@ def test_groupings_merge_instruments_and_ignore_the_classes_that_they_lack():
     assert [len(classes) for classes in groupings(CATSG).values()] == [29, 8, 17]
     truth, prediction = [[7, 7, 27, 0]], [[8, 27, 0, 0]]
     assert scores(truth, prediction)["miou"] == pytest.approx(100 * (0 + 0 + 1 / 2) / 3)
-    assert scores(truth, prediction, "cadis8")["miou"] == pytest.approx(100 * (2 / 3 + 1 / 2) / 2)
+    assert scores(truth, prediction, "cadis8")["miou"] == pytest.approx(100 * (1 + 1) / 2)
     assert scores(truth, prediction, "cadis17")["miou"] == pytest.approx(100 * (1 / 2 + 1) / 2)
 
 

@@ -78,7 +78,11 @@ class MaskConfusion:
         for column, members in enumerate(classes.values()):
             columns[members, column] = 1
         columns[:, -1] = ~columns.any(1)
-        rows = columns[:-1, :-1]
+        rows = columns[:-1, :-1].copy()
+        if grouping == "cadis8":
+            # Any instrument is a right answer, but only those of the 17 classes are asked about.
+            asked = [member for members in known["cadis17"].values() for member in members]
+            rows[~np.isin(range(len(rows)), asked)] = 0
         confusion = (
             rows.T @ np.stack([video.confusion for video in self._videos.values()]) @ columns
         )
