@@ -64,7 +64,8 @@ def main():
     parser.add_argument("--duration", type=float, default=300)
     arguments = parser.parse_args()
     print(
-        "seed  truth mm  error %  zoom and pan %  noisy % (plain sum)  still mm/min  noisy (plain sum)"
+        "seed  truth mm  error %  zoom and pan %  noisy % (plain sum)  "
+        "still mm/min  noisy (plain sum)"
     )
     for seed in arguments.seeds:
         world = World(seed, arguments.duration)

@@ -23,7 +23,7 @@ def command(
     from catsg.formats.dataset import open_dataset
     from catsg.pipeline.checking import ERRORS, check
 
-    findings = check(open_dataset(data, source_fps))
+    findings = check(open_dataset(data, source_fps, results="corrected"))
     kinds = Counter(finding.kind for finding in findings)
     if as_json:
         print_json({"counts": kinds, "findings": findings})

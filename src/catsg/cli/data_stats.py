@@ -21,7 +21,7 @@ def command(
     from catsg.formats.dataset import open_dataset
     from catsg.pipeline.statistics import plot_statistics, statistics
 
-    found = statistics(open_dataset(data, source_fps))
+    found = statistics(open_dataset(data, source_fps, results="corrected"))
     if output is not None:
         plot_statistics(found, output)
     if as_json:

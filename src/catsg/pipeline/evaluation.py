@@ -112,9 +112,11 @@ def match_surgeries(
 def _training_notes(pairs: Pairs, task: str, model: Model | None, allowed: bool) -> list[str]:
     seen = []
     for surgery, prediction in pairs:
-        parts = dict(prediction.summary.model.trained_on) if prediction.summary else {}
+        origin = prediction.origin
+        parts = dict(origin.trained_on) if origin else {}
         parts |= {role: part.trained_on for role, part in model.parts.items()} if model else {}
-        if roles := [role for role in _PARTS[task] if surgery.identity in parts.get(role, ())]:
+        known_as = {surgery.identity, origin and origin.fingerprint}
+        if roles := [role for role in _PARTS[task] if known_as & set(parts.get(role, ()))]:
             seen.append(f"{surgery.name} ({', '.join(roles)})")
     if seen and not allowed:
         raise CatsgError(
@@ -123,7 +125,7 @@ def _training_notes(pairs: Pairs, task: str, model: Model | None, allowed: bool)
         )
     if seen:
         return [f"The model was TRAINED ON {_listed(seen)}: this is not a held-out score."]
-    if model is None and not all(prediction.summary for _, prediction in pairs):
+    if model is None and not all(prediction.origin for _, prediction in pairs):
         return ["The predictions do not say what their model was trained on; --model checks it."]
     return []
 
@@ -134,7 +136,7 @@ def _origin_notes(pairs: Pairs, task: str) -> list[str]:
         sources = {dict[str, str](surgery.graphs().provenance).get(task) for surgery, _ in pairs}
         notes += [f"The truth comes from: {source}." for source in sorted(filter(None, sources))]
     if task in ("steps", "technique"):
-        online = {p.summary.settings.online if p.summary else None for _, p in pairs}
+        online = {p.origin.online if p.origin else None for _, p in pairs}
         said = {True: "did not look ahead", False: "looked ahead", None: "may have looked ahead"}
         notes.append(f"The model {said[online.pop() if len(online) == 1 else None]}.")
     return notes
@@ -229,9 +231,7 @@ def evaluate(
     surgeries = [surgery for surgery in chosen if _is_labelled(surgery, task)]
     if not surgeries:
         where = f" in the {split} split" if split else ""
-        raise CatsgError(
-            f"{truth}: it has no labelled {task}{where}; of results, approved ones count"
-        )
+        raise CatsgError(f"{truth}: it has no labelled {task}{where}")
     predictions = open_predictions(Path(pred), dataset.vocabulary)
     if len(dataset.surgeries) == len(predictions) == 1:
         pairs = [(surgeries[0], predictions[0])]

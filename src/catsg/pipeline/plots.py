@@ -14,7 +14,12 @@ from catsg.graph.scene_graphs import SceneGraphs
 from catsg.metrics.scores import Scores, ratio
 
 # Names are the users', and a dollar sign in one is not mathematics.
-_STYLE = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}  # fmt: skip
+_STYLE = {
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
 _BLUE = "#0072b2"
 _COLUMNS = 1500
 _VIDEOS_PER_PAGE = 40

@@ -10,10 +10,11 @@ from catsg.formats.data_folder import masks_in
 from catsg.formats.dataset import Surgery, open_dataset
 from catsg.formats.label_tables import read_labels
 from catsg.formats.masks import LazyMasks
+from catsg.formats.origin import Origin, read_origin
 from catsg.formats.release import GRAPHS, read_graphs
 from catsg.formats.result import find_results, read_result
 from catsg.formats.step_lists import read_step_list, step_lists
-from catsg.formats.summary import Summary, read_summary
+from catsg.formats.summary import read_summary
 from catsg.formats.vocabulary import VOCABULARY, differing_kind
 from catsg.graph.enlarging import resize_mask
 from catsg.graph.outlines import Mask
@@ -28,7 +29,7 @@ class Prediction:
     graphs: Callable[[SceneGraphs], SceneGraphs]
     """Given the truth, whose times place a prediction that has no frame numbers."""
     masks: Callable[[], Mapping[int, Mask]] = field(default=dict)
-    summary: Summary | None = None
+    origin: Origin | None = None
 
 
 def _model_graphs(folder: Path, truth: SceneGraphs) -> SceneGraphs:
@@ -54,7 +55,9 @@ def _model_masks(folder: Path, vocabulary: Vocabulary) -> Mapping[int, Mask]:
 def _of_result(folder: Path, vocabulary: Vocabulary) -> Prediction:
     """The model's own output, without any corrections."""
     summary, masks = read_summary(folder), partial(_model_masks, folder, vocabulary)
-    return Prediction(summary.name, folder, partial(_model_graphs, folder), masks, summary)
+    return Prediction(
+        summary.name, folder, partial(_model_graphs, folder), masks, read_origin(folder)
+    )
 
 
 def _read(surgery: Surgery, truth: SceneGraphs) -> SceneGraphs:
@@ -97,6 +100,11 @@ def open_predictions(path: Path, vocabulary: Vocabulary) -> Sequence[Prediction]
         own_layout = surgery.path.suffix.lower() == ".json" and not named_otherwise
         return surgery.graphs() if own_layout else _read(surgery, truth)
 
+    def origin(surgery: Surgery) -> Origin | None:
+        own = surgery.path.name in (GRAPHS, "steps.csv")
+        return read_origin(surgery.path.parent) if own else None
+
     return [
-        Prediction(s.name, s.path, partial(graphs, s), partial(masks, s)) for s in dataset.surgeries
+        Prediction(s.name, s.path, partial(graphs, s), partial(masks, s), origin(s))
+        for s in dataset.surgeries
     ]
