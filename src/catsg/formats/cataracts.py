@@ -60,7 +60,8 @@ def records_for(
     longest = int(np.argmax(ends))
     if facts.frames and ends[longest] > facts.frames + 2 * fps:
         raise CatsgError(
-            f"{tables[longest].path}: its labels reach frame {ends[longest]:.0f}, but {VIDEO_TABLE} gives the video {facts.frames}"
+            f"{tables[longest].path}: its labels reach frame {ends[longest]:.0f}, "
+            f"but {VIDEO_TABLE} gives the video {facts.frames}"
         )
     count = facts.frames or int(np.ceil(ends[longest] - 1e-6))
     if count / fps > LONGEST_H * 3600:

@@ -122,7 +122,8 @@ def _frames(coco: Coco, vocabulary: Vocabulary, class_map: ClassMap) -> list[_Fr
     for found in coco.annotations:
         if found.image_id not in frames or found.category_id not in names:
             raise CatsgError(
-                f"an annotation's image {found.image_id} or category {found.category_id} is not listed"
+                f"an annotation's image {found.image_id} "
+                f"or category {found.category_id} is not listed"
             )
         frame, name = frames[found.image_id], names[found.category_id]
         if name is not None:

@@ -14,6 +14,7 @@ import polars as pl
 from catsg.errors import CatsgError
 from catsg.files import replacing, write_whole
 from catsg.formats.coco_writing import write_coco
+from catsg.formats.data_folder import check_name
 from catsg.formats.graph_tables import nodes_table, records_table, relations_table
 from catsg.formats.graphml import write_graphml
 from catsg.formats.masks import write_mask
@@ -31,10 +32,11 @@ Format = Literal["json", "parquet", "csv", "coco", "graphml"]
 
 def _link(source: Path, target: Path) -> None:
     """A hard link takes no space. Another drive, or some file systems, need a copy."""
-    with replacing(target) as draft:
-        try:
-            os.link(source.resolve(), draft)
-        except OSError:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        os.link(source.resolve(), target)
+    except OSError:
+        with replacing(target) as draft:
             shutil.copyfile(source, draft)
 
 
@@ -111,6 +113,7 @@ def convert(
     """`json` makes a DATA folder with the masks. No file that exists is replaced."""
     by_name: dict[str, Surgery] = {}
     for surgery in dataset.surgeries:
+        check_name(surgery.name, surgery.path)
         first = by_name.setdefault(surgery.name.casefold(), surgery)
         if first.path != surgery.path or first.name != surgery.name:
             raise CatsgError(

@@ -10,6 +10,7 @@ from catsg.formats.coco_reading import CLASS_MAP
 from catsg.formats.footage import footage, stills_in
 from catsg.formats.masks import LazyMasks, graphs_from_masks, read_known_mask
 from catsg.formats.release import GRAPHS, read_graphs
+from catsg.formats.summary import SUMMARY
 from catsg.formats.surgery import Dataset, Surgery, files_in, folders_in
 from catsg.formats.video_table import (
     SPLITS_FILE,
@@ -31,6 +32,16 @@ _NOT_GRAPHS = (VOCABULARY, SPLITS_FILE, CLASS_MAP, PREPARED)
 
 def json_files(folder: Path) -> list[Path]:
     return [path for path in files_in(folder, [".json"]) if path.name not in _NOT_GRAPHS]
+
+
+def check_name(name: str, source: Path) -> None:
+    """Refuse a surgery's name under which a DATA folder could not give it back."""
+    if (
+        not name
+        or name.startswith((".", "__"))
+        or f"{name}.json".lower() in (*_NOT_GRAPHS, GRAPHS, SUMMARY)
+    ):
+        raise CatsgError(f"{source}: a data folder cannot hold a surgery named {name!r}; rename it")
 
 
 def masks_in(folder: Path, vocabulary: Vocabulary) -> Mapping[int, Mask]:

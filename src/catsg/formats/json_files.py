@@ -26,7 +26,7 @@ def read_limited(path: Path, largest_mb: int) -> bytes:
 
 
 def read_json(path: Path, shape: Any, what: str) -> Any:
-    """The file as the type `shape`. `what` completes the message "not ..." if it is something else."""
+    """The file as the type `shape`. `what` completes the message "not ..." if it is not."""
     text = read_limited(path, LARGEST_JSON_MB)
     if b"NaN" in text:
         text = _NAN.sub(lambda match: match[1] or b"null", text)

@@ -130,7 +130,8 @@ def _spans(table: pl.DataFrame) -> tuple[NDArray[Any], NDArray[Any], bool, bool]
         return seconds(table, "start_s"), seconds(table, "end_s"), False, True
     if not has & {"frame", "time_s"}:
         raise CatsgError(
-            "it needs the columns frame, or time_s, or start_s and end_s, or start_frame and end_frame"
+            "it needs the columns frame, or time_s, or start_s and end_s, "
+            "or start_frame and end_frame"
         )
     in_frames = "frame" in has
     start: NDArray[Any] = integers(table, "frame") if in_frames else seconds(table, "time_s")
@@ -228,8 +229,9 @@ def read_labels(
             label_ids(table, kind, vocabulary, kind) if kind in table.columns else None
             for kind in kinds
         )
+        lines = table[LINE].to_numpy()
         labels = LabelTable(
-            path, start.astype(float), end.astype(float), in_frames, intervals, table[LINE].to_numpy(),
+            path, start.astype(float), end.astype(float), in_frames, intervals, lines,
             steps, techniques, _tools(table, vocabulary), _triplets(table, vocabulary),
         )  # fmt: skip
         if not labels.aspects:

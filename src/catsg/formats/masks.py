@@ -101,6 +101,12 @@ class LazyMasks(Mapping[int, Mask], Generic[Source]):
         return len(self.sources)
 
 
+def mask_files(masks: Mapping[int, Mask]) -> dict[int, Path]:
+    """The PNG file behind each mask that has one."""
+    sources = masks.sources if isinstance(masks, LazyMasks) else {}
+    return {frame: source for frame, source in sources.items() if isinstance(source, Path)}
+
+
 def graphs_from_masks(masks: Mapping[int, Mask], vocabulary: Vocabulary) -> SceneGraphs:
     """Nodes and Close to of masks that people labelled."""
     if not masks:

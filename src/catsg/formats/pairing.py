@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from catsg.errors import CatsgError, about
-from catsg.formats.masks import LazyMasks, mask_size
+from catsg.formats.masks import mask_files, mask_size
 from catsg.formats.surgery import Surgery
 from catsg.graph.scene_graphs import SceneGraphs
 from catsg.video.reading import Video, open_recording
@@ -76,12 +76,8 @@ def check_pairing(surgery: Surgery) -> None:
             picture = stills[frames[0]] if frames else picture
             still = open_recording([picture])
             size = still.width, still.height
-        files = masks.sources if isinstance(masks, LazyMasks) else {}
-        for frame in frames:
-            file = files.get(frame)
-            if isinstance(file, Path) or frame == frames[0]:
-                width, height = (
-                    mask_size(file) if isinstance(file, Path) else masks[frame].shape[::-1]
-                )
-                what = f"the mask {file if isinstance(file, Path) else frame} is {width}x{height}"
-                _check_shape(what, width / height, *size, picture)
+        files = mask_files(masks)
+        for frame in frames if files else frames[:1]:
+            width, height = mask_size(files[frame]) if files else masks[frame].shape[::-1]
+            what = f"the mask {files.get(frame, frame)} is {width}x{height}"
+            _check_shape(what, width / height, *size, picture)

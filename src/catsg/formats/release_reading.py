@@ -31,7 +31,8 @@ NODE_KEYS = {"pos": "pos", "size": "size", "box": "bounding_box", "tip": "tip", 
 RECORD_KEYS = ("limbus", "pupil", "step_score")
 _KNOWN = {
     "entities", "geometric_relations", "semantic_relations", "step", "technique", "time",
-    "geometric_scores", "semantic_scores", "assessed", "procedure", *NODE_KEYS.values(), *RECORD_KEYS,
+    "geometric_scores", "semantic_scores", "assessed", "procedure", *NODE_KEYS.values(),
+    *RECORD_KEYS,
 }  # fmt: skip
 _WIDTHS = {"pos": 2, "bounding_box": 4, "tip": 2, "limbus": 3, "pupil": 3}
 _Number: Any = float | None

@@ -1,5 +1,6 @@
 """Folders of results as a data set."""
 
+from collections import Counter
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
@@ -73,15 +74,18 @@ def open_results(root: Path, folders: list[Path], reading: Reading) -> Dataset:
             )
         if len(approved) < len(folders):
             say(
-                f"{root}: left out {len(folders) - len(approved)} of {len(folders)} results, which nobody has approved."
+                f"{root}: left out {len(folders) - len(approved)} of {len(folders)} results, "
+                "which nobody has approved."
             )
         folders = approved
     results = [read_result(folder) for folder in folders]
     vocabulary = results[0].model_graphs.vocabulary
-    surgeries = []
+    surgeries, uses = [], Counter(folder.resolve().name for folder in folders)
     for result in results:
         if kind := differing_kind(result.model_graphs.vocabulary, vocabulary):
             raise CatsgError(f"{result.folder}: its {kind}s are not those of {folders[0]}")
-        name = "_".join(result.folder.relative_to(root).parts) or result.model_summary.name
+        name = result.folder.resolve().name
+        if uses[name] > 1:
+            name = "_".join(result.folder.relative_to(root).parts)
         surgeries.append(_surgery(result, name, reading))
     return Dataset(root.absolute().name, vocabulary, surgeries)

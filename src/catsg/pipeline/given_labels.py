@@ -27,6 +27,12 @@ class LabelSources:
     graphs: Surgery | None = None
     technique: int | None = None
 
+    @property
+    def files(self) -> list[Path]:
+        path = self.graphs.path if self.graphs else None
+        inside = sorted(path.rglob("*")) if path and path.is_dir() else [path] if path else []
+        return [*self.tables, *filter(Path.is_file, inside)]
+
 
 def find_labels(
     paths: Sequence[Path], vocabulary: Vocabulary, source_fps: float | None, only_video: str | None
@@ -71,7 +77,8 @@ def _check_table(table: LabelTable, recording: Recording, timed: bool) -> None:
             )
         elif end > (recording.duration_s or np.inf) + HOLD_S:
             raise CatsgError(
-                f"its labels reach {end:.1f} s, but {recording.paths[0]} lasts {recording.duration_s:.1f} s"
+                f"its labels reach {end:.1f} s, "
+                f"but {recording.paths[0]} lasts {recording.duration_s:.1f} s"
             )
 
 

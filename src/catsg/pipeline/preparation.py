@@ -1,5 +1,6 @@
 """`catsg data prepare`: videos and their labels to DATA with pseudo-masks, as CAT-SG was built."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,10 +12,11 @@ import msgspec
 from catsg.errors import CatsgError, about
 from catsg.files import write_whole
 from catsg.formats.conversion import write_footage, write_listing
-from catsg.formats.data_folder import PREPARED
+from catsg.formats.data_folder import PREPARED, check_name, json_files
 from catsg.formats.dataset import Surgery, identity_of, open_dataset
-from catsg.formats.footage import stills_in
+from catsg.formats.footage import footage, stills_in
 from catsg.formats.json_files import read_json
+from catsg.formats.masks import mask_files
 from catsg.formats.pairing import check_pairing
 from catsg.formats.release import read_graphs, write_graphs
 from catsg.formats.surgery import folders_in
@@ -24,7 +26,7 @@ from catsg.pipeline.given_labels import GivenLabels, LabelSources, find_labels
 from catsg.pipeline.jobs import find_surgeries
 from catsg.pipeline.pseudo_masks import Prepared, PseudoMasker
 from catsg.terminal import say
-from catsg.video.reading import fingerprint, open_recording
+from catsg.video.reading import Recording, open_recording
 
 
 def _recordings(path: Path) -> dict[Path, str]:
@@ -54,6 +56,7 @@ def _surgeries(
     """The recordings, each with its split and its human masks."""
     surgeries: dict[str, Surgery] = {}
     for path, name in named.items():
+        check_name(name, path)
         identity = identity_of(name)
         if name.casefold() in surgeries:
             raise CatsgError(f"{surgeries[name.casefold()].path} and {path} are both {name!r}")
@@ -77,7 +80,8 @@ def _surgeries(
 
 def _report(name: str, entry: Prepared) -> None:
     say(
-        f"{name}: {entry.records} records; the labels changed {entry.overruled} masks, and {entry.without_mask} labelled instruments have none."
+        f"{name}: {entry.records} records; the labels changed {entry.overruled} masks, "
+        f"and {entry.without_mask} labelled instruments have none."
     )
     for sentence in entry.damage:
         say(f"{name}: {sentence}")
@@ -87,7 +91,8 @@ def _report(name: str, entry: Prepared) -> None:
         )
         caveat = " The segmenter was trained on this surgery." * entry.segmenter_trained_on_it
         say(
-            f"{name}: pseudo-masks against {len(entry.human_masks)} human masks: mIoU {scores}.{caveat}"
+            f"{name}: pseudo-masks against {len(entry.human_masks)} human masks: "
+            f"mIoU {scores}.{caveat}"
         )
 
 
@@ -96,7 +101,8 @@ def _pair(surgeries: list[Surgery], labels: dict[str, LabelSources]) -> list[Sur
     names = {identity_of(surgery.name) for surgery in surgeries}
     if not names & labels.keys():
         raise CatsgError(
-            f"no video has labels of its name: the videos are {sorted(names)[:5]}, the labels {sorted(labels)[:5]}"
+            f"no video has labels of its name: "
+            f"the videos are {sorted(names)[:5]}, the labels {sorted(labels)[:5]}"
         )
     if unused := sorted(labels.keys() - names):
         say(f"Left out, because they have no video: {', '.join(unused)}")
@@ -113,7 +119,7 @@ def prepare(
     model: Path | None = None,
     source_fps: float | None = None,
 ) -> dict[str, Prepared]:
-    """Run again, it skips what is finished and unchanged. Everything is checked before the start."""
+    """All input is checked first. A second run skips what is finished and unchanged."""
     network = Model(model)
     Analyzer(network)
     part, vocabulary = network.parts["segmenter"], network.vocabulary
@@ -141,49 +147,53 @@ def prepare(
     for surgery in surgeries:
         own = sources.get(identity_of(surgery.name), LabelSources())
         recording = open_recording([surgery.path], source_fps)
-        twin = human.get(identity_of(surgery.name))
-        if twin:
+        if twin := human.get(identity_of(surgery.name)):
             check_pairing(replace(twin, video=surgery.video, stills=surgery.stills))
-        files = [path for path in (*own.tables, *(s.path for s in own.surgeries)) if path.is_file()]
-        inputs = [
-            recording.fingerprint,
-            fingerprint(files),
-            part.digest,
-            source_fps,
-            own.technique,
-            len(surgery.masks),
-        ]
-        jobs.append(
-            (
-                surgery,
-                recording,
-                GivenLabels(own, recording, vocabulary),
-                " ".join(map(str, inputs)),
-            )
+        settings = [recording.fingerprint, part.digest, source_fps, own.technique]
+        entry = Prepared(
+            inputs=_digest([*own.files, *mask_files(surgery.masks).values()], settings),
+            segmenter=part.digest,
+            pseudo_masks_from=part.source,
+            segmenter_trained_on_it=surgery.identity in part.trained_on,
         )
+        given = GivenLabels(own, recording, vocabulary)
+        jobs.append((PseudoMasker(surgery, network, given, entry), recording))
 
-    earlier = open_dataset(output).surgeries if entries else []
-    listed = {surgery.name: surgery for surgery in earlier}
-    for surgery, recording, given, inputs in jobs:
-        name, path = surgery.name, output / f"{surgery.name}.json"
-        if name not in entries or entries[name].inputs != inputs or not path.exists():
-            entries.pop(name, None)
+    listed = {s.name: s for s in open_dataset(output).surgeries} if json_files(output) else {}
+    _save(entries, output)
+    for masker, recording in jobs:
+        name, earlier = masker.surgery.name, entries.get(masker.surgery.name)
+        if name not in listed or earlier is None or earlier.inputs != masker.entry.inputs:
+            _build(masker, recording, output)
+            entries[name] = masker.entry
             _save(entries, output)
-            rmtree(output / "masks" / name, ignore_errors=True)
-            entry = Prepared(
-                inputs=inputs,
-                segmenter=part.digest,
-                pseudo_masks_from=part.source,
-                segmenter_trained_on_it=surgery.identity in part.trained_on,
-            )
-            write_graphs(PseudoMasker(surgery, network, given, entry, output).run(recording), path)
-            write_footage(surgery, output)
-            entries[name] = entry
-            _save(entries, output)
-        listed[name] = surgery
+        listed[name] = masker.surgery
         write_listing(list(listed.values()), output)
         _report(name, entries[name])
     return {surgery.name: entries[surgery.name] for surgery in surgeries}
+
+
+def _digest(files: Sequence[Path], settings: Sequence[object]) -> str:
+    digest = hashlib.sha256(repr(settings).encode())
+    for path in files:
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:32]
+
+
+def _build(masker: PseudoMasker, recording: Recording, output: Path) -> None:
+    """Masks without their graph file would pass for human ones, so they come into view last."""
+    name = masker.surgery.name
+    masks, draft = output / "masks" / name, output / "masks" / f".draft-{name}"
+    rmtree(draft, ignore_errors=True)
+    draft.mkdir(parents=True)
+    graphs = masker.run(recording, draft)
+    for stale in (masks, output / "videos" / name):
+        rmtree(stale, ignore_errors=True)
+    if video := footage(output / "videos", name)["video"]:
+        video.unlink()
+    write_footage(masker.surgery, output)
+    write_graphs(graphs, output / f"{name}.json")
+    draft.rename(masks)
 
 
 def _save(entries: dict[str, Prepared], output: Path) -> None:

@@ -48,14 +48,13 @@ class Prepared(msgspec.Struct, kw_only=True):
 
 class PseudoMasker:
     def __init__(
-        self, surgery: Surgery, model: Model, labels: GivenLabels, entry: Prepared, output: Path
+        self, surgery: Surgery, model: Model, labels: GivenLabels, entry: Prepared
     ) -> None:
         self.surgery, self.model, self.labels, self.entry = surgery, model, labels, entry
-        self.folder = output / "masks" / surgery.name
         self.confusion = MaskConfusion(model.vocabulary)
 
-    def segment(
-        self, samples: Iterable[Sample], done: Callable[[float], None]
+    def _segment(
+        self, samples: Iterable[Sample], folder: Path, done: Callable[[float], None]
     ) -> list[SceneGraphs]:
         """Write the masks, and give their nodes and Close to in stretches."""
         analyzer, vocabulary = Analyzer(self.model), self.model.vocabulary
@@ -71,7 +70,7 @@ class PseudoMasker:
                     guess.mask, guess.scores, listed, self.labels.complete, before, vocabulary
                 )
                 self.entry.overruled += not np.array_equal(before, guess.mask)
-                scenes.append(self._keep(sample.key, before, size))
+                scenes.append(self._keep(sample.key, before, size, folder))
                 done(sample.time_s or 0)
             stretches.append(
                 graphs_from_scenes(
@@ -80,7 +79,7 @@ class PseudoMasker:
             )
         return stretches
 
-    def _keep(self, frame: int, mask: Mask, size: tuple[int, int]) -> Scene:
+    def _keep(self, frame: int, mask: Mask, size: tuple[int, int], folder: Path) -> Scene:
         scale = min(1, MASK_SHORT_SIDE / min(size))
         written = resize_mask(mask, (round(size[0] * scale), round(size[1] * scale)))
         if frame in self.surgery.masks:
@@ -89,22 +88,22 @@ class PseudoMasker:
             self.entry.human_masks.append(frame)
         scene = ground(written, self.model.vocabulary)
         if scene.present.any():
-            write_mask(written, self.folder / f"{frame}.png", self.model.vocabulary)
+            write_mask(written, folder / f"{frame}.png", self.model.vocabulary)
         return scene
 
-    def run(self, recording: Recording) -> SceneGraphs:
+    def run(self, recording: Recording, folder: Path) -> SceneGraphs:
         given, entry, vocabulary = self.labels.graphs, self.entry, self.model.vocabulary
         samples = recording.frames(given.frames.tolist()) if given else recording.samples()
         with progress(self.surgery.name, recording.duration_s) as done:
-            stretches = self.segment(samples, done)
+            stretches = self._segment(samples, folder, done)
             if not stretches:
                 raise CatsgError(f"{self.surgery.path}: it has none of the labelled frames")
             entry.damage, overruled = list(recording.damage), entry.overruled
             # Human masks between the records are training masks too, and get no record.
             if between := self.surgery.masks.keys() - set(entry.human_masks):
-                self.segment(recording.frames(between), done)
+                self._segment(recording.frames(between), folder, done)
         seen = SceneGraphs.concatenate(stretches)
-        if given and isinstance(given.times, np.ndarray):
+        if given and given.times is not None:
             seen = seen.replace(times=given.times[np.searchsorted(given.frames, seen.frames)])
         only_human = set(seen.frames.tolist()) <= set(entry.human_masks)
         source: Source = "human labels" if only_human else entry.pseudo_masks_from
