@@ -181,6 +181,20 @@ def test_what_is_no_video_is_refused_by_name(content, cause, name, tmp_path):
         open_recording([tmp_path / name])
 
 
+def test_a_stream_that_begins_between_key_frames_starts_at_the_next(tmp_path):
+    content = record(tmp_path / "clip.ts", seconds=2, scene=busy_scene).read_bytes()
+    (tmp_path / "clip.ts").write_bytes(content[len(content) // 188 // 20 * 188 :])
+    recording = open_recording([tmp_path / "clip.ts"])
+    assert [(s.key, read_counter(s)) for s in recording.samples()][:2] == [(1, 16), (7, 22)]
+    assert recording.damage[0].startswith("Its first 0.")
+
+
+def test_colour_tags_that_are_nonsense_are_ignored(tmp_path):
+    kind = Kind(options=X264 | {"x264-params": "transfer=log100:colormatrix=YCgCo"})
+    sample = next(open_recording([record(tmp_path / "clip.mp4", kind, 0.1)]).samples())
+    assert sample.rgb()[90, 160].tolist() == pytest.approx(COLOUR, abs=4)
+
+
 def test_an_mp4_that_lost_its_index_is_explained(tmp_path):
     path = record(tmp_path / "clip.mp4")
     path.write_bytes(path.read_bytes().partition(b"moov")[0])

@@ -1,8 +1,11 @@
 """The one training loop, on Lightning Fabric: any device, seeded, and resumable to the step."""
 
 import hashlib
+import logging
+import pickle
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -16,6 +19,7 @@ from torch.utils.data import DataLoader
 from catsg.errors import CatsgError
 from catsg.files import replacing
 from catsg.terminal import progress, say
+from catsg.training.devices import has_bfloat16, run_device
 
 CHECKPOINT_EVERY_S = 60.0
 
@@ -36,15 +40,14 @@ class Hardware:
 
     def fabric(self, mixed: bool) -> Fabric:
         """`mixed`: whether the network is large enough to gain from bfloat16, where that is fast."""
-        on_gpu = self.device != "cpu" and torch.cuda.is_available()
-        fast = torch.cuda.is_bf16_supported() if on_gpu else torch.cpu._is_avx512_bf16_supported()
-        automatic = "bf16-mixed" if mixed and fast else "32-true"
+        automatic = "bf16-mixed" if mixed and has_bfloat16(self.device) else "32-true"
         precision: Any = automatic if self.precision == "auto" else self.precision
         several = self.devices * self.nodes > 1
         strategy = DDPStrategy(find_unused_parameters=True) if several else "auto"
+        logging.getLogger("lightning.fabric").setLevel(logging.WARNING)
         try:
             return Fabric(
-                accelerator=self.device,
+                accelerator=run_device() if self.device == "auto" else self.device,
                 devices=self.devices,
                 num_nodes=self.nodes,
                 precision=precision,
@@ -106,19 +109,22 @@ def fit(
     fabric.launch()
     trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
     objective = fabric.setup_module(_Objective(network, loss))
+    # The fused optimiser undoes float16's loss scaling itself, too late for clipping.
+    fused = hardware.precision not in ("16", "16-mixed")
     adam = torch.optim.AdamW(
-        groups or trained, schedule.rate, weight_decay=schedule.weight_decay, fused=True
+        groups or trained, schedule.rate, weight_decay=schedule.weight_decay, fused=fused
     )
     rates = [group["lr"] for group in adam.param_groups]
     run = hashlib.sha256(repr((schedule, identity, fabric.world_size)).encode()).hexdigest()[:12]
     checkpoint = work / f"checkpoint-{run}.pt" if work else None
     losses: list[float] = []
     if checkpoint and checkpoint.exists():
-        saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
-        network.load_state_dict(saved["network"], strict=False)
-        adam.load_state_dict(saved["optimizer"])
-        losses = saved["losses"]
-        say(f"{label}: resuming at step {len(losses)} of {schedule.steps}")
+        losses = _resume(checkpoint, network, adam)
+        if fabric.is_global_zero:
+            say(f"{label}: resuming at step {len(losses)} of {schedule.steps}")
+    reached: Any = fabric.all_gather(torch.tensor(len(losses)))
+    if (reached != len(losses)).any():
+        raise CatsgError(f"{work}: to resume, every node needs this folder on a shared file system")
     optimizer: Any = fabric.setup_optimizers(adam)
 
     size, first = schedule.batch_size, len(losses)
@@ -131,7 +137,8 @@ def fit(
         dataset, batch_sampler=numbers, collate_fn=collate, num_workers=hardware.loaders
     )  # type: ignore[arg-type]
     saved_at = time.monotonic()
-    with progress(label, schedule.steps) as show:
+    bar = progress(label, schedule.steps) if fabric.is_global_zero else nullcontext(None)
+    with bar as show:
         for step, batch in enumerate(batches, first):
             torch.manual_seed(hash((schedule.seed, step, fabric.global_rank)))
             network.train()
@@ -145,7 +152,8 @@ def fit(
             optimizer.step()
             optimizer.zero_grad()
             losses.append(value.item())
-            show(step + 1)
+            if show:
+                show(step + 1)
             if after_step:
                 after_step(step + 1)
             if time.monotonic() - saved_at > CHECKPOINT_EVERY_S and fabric.is_global_zero:
@@ -156,14 +164,32 @@ def fit(
                 if checkpoint:
                     _save(checkpoint, network, adam, losses)
     fabric.barrier()
+    if fabric.world_size > 1:
+        torch.distributed.destroy_process_group()
     if not fabric.is_global_zero:
         raise SystemExit(0)
+    if not all(weights.isfinite().all() for weights in trained):
+        raise CatsgError(f"{label}: training diverged; try --precision 32-true or another --seed")
     network.cpu().eval()
     return losses
+
+
+def _resume(path: Path, network: nn.Module, adam: torch.optim.Optimizer) -> list[float]:
+    try:
+        saved = torch.load(path, map_location="cpu", weights_only=True)
+        network.load_state_dict(saved["network"], strict=False)
+        adam.load_state_dict(saved["optimizer"])
+    except (RuntimeError, OSError, EOFError, KeyError, ValueError, pickle.UnpicklingError) as error:
+        raise CatsgError(f"{path}: the checkpoint is damaged; delete it to start again") from error
+    return list(saved["losses"])
 
 
 def _save(path: Path, network: nn.Module, adam: torch.optim.Optimizer, losses: list[float]) -> None:
     frozen = {name for name, weights in network.named_parameters() if not weights.requires_grad}
     state = {name: value for name, value in network.state_dict().items() if name not in frozen}
     with replacing(path) as draft, draft.open("wb") as file:
-        torch.save({"network": state, "optimizer": adam.state_dict(), "losses": losses}, file)
+        try:
+            torch.save({"network": state, "optimizer": adam.state_dict(), "losses": losses}, file)
+        except RuntimeError as error:
+            # PyTorch hides a full disk behind a complaint of its zip writer.
+            raise (error.__context__ or error) from None

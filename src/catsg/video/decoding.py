@@ -82,6 +82,8 @@ class Decoder:
         self.packets = Packets(container, stream)
         self.missing = Spans("Frames are missing or cannot be decoded")
         self.corrupt = Spans("Frames are partly corrupt")
+        self.lost_start_s = 0.0
+        """Of a stream that begins between two key frames."""
         self.codec.options = dict(DECODER_OPTIONS)
         self.codec.thread_type = "AUTO"
         # Threads cost processor time, so there are only as many as it takes to feed the model.
@@ -215,6 +217,9 @@ class Decoder:
             pts, spare = heapq.heappop(self._awaited)
             since = math.inf if self._shown is None else pts - self._shown
             second_field = self._interlaced and since < 0.75 * self._length
+            self.lost_start_s = max(
+                self.lost_start_s, ((self._origin or 0) - pts) * self.packets.unit_s
+            )
             if pts < (self._origin or 0) or since <= 0 or second_field:
                 continue
             if not spare:
@@ -235,4 +240,5 @@ class Decoder:
         time_s = (pts - (self._origin or 0)) * unit_s
         # Some containers round to milliseconds, which would move a frame across a tick.
         exact_s = round(time_s * fps) / fps
-        return self.start.time_s + (exact_s if abs(exact_s - time_s) < 0.99 * unit_s else time_s)
+        rounded = abs(exact_s - time_s) < min(0.99 * unit_s, _ROUNDING_S)
+        return self.start.time_s + (exact_s if rounded else time_s)

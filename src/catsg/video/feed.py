@@ -198,8 +198,9 @@ class Feed:
             camera.set(cv2.CAP_PROP_FRAME_HEIGHT, 1080)
             number, first = start.number, None
             while (bgr := camera.read()[1]) is not None:
-                first = first or time.monotonic()
-                time_s = start.time_s + time.monotonic() - first
+                now = time.monotonic()
+                first = first or now
+                time_s = start.time_s + now - first
                 check_size(self.name, bgr.shape[1], bgr.shape[0])
                 rgb = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
                 yield Slot(number, time_s, Sample.of_array(number, time_s, rgb))

@@ -13,10 +13,11 @@ Packet: TypeAlias = "av.Packet[Any]"
 
 _JUMP_S = 10.0
 """FFmpeg's own threshold between a pause and a clock that was set anew."""
-_HOLE_BYTES = 4096
 _REORDER = 4
 _DECODE_ORDER_ONLY = {"avi", "asf", "h264", "hevc", "m4v"}
-_READ_IN_FILE_ORDER = {"matroska,webm", "mpegts", "mpeg", "asf", "flv"}
+_PADDING_BYTES = {"matroska,webm": 128, "flv": 128, "mpegts": 4096, "mpeg": 4096, "asf": 4096}
+"""Formats that are read in file order, and what they may put between two packets."""
+_HEADER_BYTES = 24
 
 
 class _Arrival(NamedTuple):
@@ -40,8 +41,8 @@ class Packets:
         self.holes: list[tuple[int, int]] = []
         """Timestamps between which the container has lost frames."""
         self.error: av.FFmpegError | None = None
-        self.end_s = 0.0
-        """Of the longest stream, on the container's clock."""
+        self.others_end_s = 0.0
+        """Of the longest other stream, on the container's clock."""
         self.waited_s = 0.0
         """In all, for the source to deliver."""
         self._jump = _JUMP_S / self.unit_s
@@ -85,20 +86,19 @@ class Packets:
                 yield following, None
 
     def _demux(self) -> Iterator[_Arrival]:
-        in_order = self.container.format.name in _READ_IN_FILE_ORDER
+        padding = _PADDING_BYTES.get(self.container.format.name)
         position, claimed, asked = None, 0, time.monotonic()
         try:
             for packet in self.container.demux():
-                if packet.pts is not None:
-                    end = packet.pts + (packet.duration or 0)
-                    self.end_s = max(self.end_s, end * float(packet.time_base))
                 if packet.stream_index != self.stream.index or not packet.size:
-                    claimed += packet.size
+                    claimed += packet.size + _HEADER_BYTES
+                    end = (packet.pts or 0) + (packet.duration or 0)
+                    self.others_end_s = max(self.others_end_s, end * float(packet.time_base))
                     continue
                 after_rubbish = False
-                if packet.pos is not None and in_order:
+                if packet.pos is not None and padding:
                     passed = packet.pos - (position or packet.pos)
-                    after_rubbish = passed > 1.1 * claimed + _HOLE_BYTES
+                    after_rubbish = passed > 1.1 * claimed + padding
                     position, claimed = packet.pos, 0
                 claimed += packet.size
                 stamp = packet.pts if packet.dts is None else packet.dts

@@ -17,6 +17,7 @@ from catsg.video.stills import is_still, number_stills, read_still
 __all__ = ["Recording", "Sample", "Stills", "Video", "fingerprint", "open_recording"]
 
 _PROBES, _PROBE_BYTES = 64, 16384
+_SLACK_S = 0.15
 _REACH = 16
 """A frame is decoded at most this many places from where it is shown."""
 
@@ -107,6 +108,9 @@ class Video:
                     check_duration(path, end.time_s)
                     yield slot
                 sentences = decoder.missing.sentences() + decoder.corrupt.sentences()
+                if decoder.lost_start_s > _SLACK_S:
+                    lost = f"Its first {decoder.lost_start_s:.1f} s cannot be decoded"
+                    sentences.insert(0, f"{lost}, and do not count in its times.")
                 self.duration_s = end.time_s
                 if lost_s := _lost_ending_s(decoder, end):
                     sentences.append(
@@ -142,8 +146,8 @@ def _lost_ending_s(decoder: Decoder, end: Slot) -> float:
     found_s = end.time_s - decoder.start.time_s
     if not stream.duration or container.format.name == "asf":
         # The length is then that of the longest stream, which may be the sound.
-        found_s = max(found_s, packets.end_s - (container.start_time or 0) / 1e6)
-    return stated_s - found_s if stated_s - found_s > max(0.2, 3 / packets.fps) else 0.0
+        found_s = max(found_s, packets.others_end_s - (container.start_time or 0) / 1e6)
+    return stated_s - found_s if stated_s - found_s > max(_SLACK_S, 2.5 / packets.fps) else 0.0
 
 
 class Stills:

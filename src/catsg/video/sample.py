@@ -18,6 +18,9 @@ Size = tuple[int, int]
 Crop = tuple[float, float, float, float]
 """x1, y1, x2, y2 as fractions of the picture as a player shows it."""
 WHOLE: Crop = (0.0, 0.0, 1.0, 1.0)
+_UNTAGGED = 2
+_MATRICES = {1, 4, 5, 6, 7, 9}
+"""FFmpeg's numbers for BT.709, FCC, BT.601 (twice), SMPTE 240M and BT.2020."""
 
 
 class Display(NamedTuple):
@@ -57,6 +60,9 @@ class Sample:
 
     @classmethod
     def of_frame(cls, key: int, time_s: float, frame: av.VideoFrame, display: Display) -> Self:
+        # The scaler refuses tags that it has no use for, or that are nonsense.
+        frame.color_trc = frame.color_primaries = _UNTAGGED
+        frame.colorspace = frame.colorspace if frame.colorspace in _MATRICES else _UNTAGGED
         return cls(key, time_s, *display.size(frame), partial(_render_frame, frame, display))
 
     @classmethod

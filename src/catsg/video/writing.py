@@ -1,5 +1,6 @@
 """H.264 in MP4 that any browser plays. It carries pictures only: no sound, tags or dates."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from fractions import Fraction
@@ -103,16 +104,17 @@ def copy_for_browser(
     height, width = video.height * (y2 - y1), video.width * (x2 - x1)
     scale = min(1, BROWSER_SIDE / max(height, width))
     size = round(height * scale), round(width * scale)
-    every = max(1, round(video.fps / BROWSER_FPS))
-    with VideoWriter(output, size, video.fps / every, quality=23, preset="superfast") as writer:
+    fps, written_s = min(video.fps, BROWSER_FPS), -math.inf
+    with VideoWriter(output, size, fps, quality=23, preset="superfast") as writer:
         for slot, following in pairwise(video.slots(passing=lambda at: at.time_s < start_s - 2)):
             if end_s is not None and slot.time_s >= end_s:
                 break
             analyzed = tick(following.time_s) > tick(slot.time_s)
-            due = analyzed or slot.time_s <= start_s or (slot.number - 1) % every == 0
+            due = analyzed or slot.time_s - written_s > 0.75 / BROWSER_FPS
             if slot.sample and following.time_s > start_s + 1e-6 and due:
                 rgb = slot.sample.rgb((writer.height, writer.width), crop)
                 rgb = np.zeros_like(rgb) if hidden and hidden(slot.time_s) else rgb
                 writer.write(rgb, max(0.0, slot.time_s - start_s))
+                written_s = slot.time_s
             if on_progress:
                 on_progress(slot.time_s)
