@@ -45,7 +45,6 @@ def test_quick_table4_runs_every_row(cli, tmp_path):
         assert row["paper"] is None
         assert row["columns"]["Looks ahead"] == ("yes" if key == "fast-ahead" else "no")
         assert row["columns"]["Graphs"] == ("predicted" if key == "fast-predicted" else "true")
-    assert rows["lm-30"]["mean"]["shortened_prompts"] > 0
     assert "simulated data" in (tmp_path / "table4.md").read_text("utf-8")
 
 

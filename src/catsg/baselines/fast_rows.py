@@ -89,9 +89,11 @@ class FastFits:
         folder = request.options.predicted or self._analyzed(tested)
         identities = {surgery.identity for surgery in tested}
         for prediction in open_predictions(folder, vocabulary):
-            parts = dict(prediction.summary.model.trained_on) if prediction.summary else {}
+            origin = prediction.origin
+            parts = dict(origin.trained_on) if origin else {}
             seen = {name for role in ("segmenter", "relations") for name in parts.get(role, ())}
-            if identity_of(prediction.name) in seen & identities:
+            identity = identity_of(prediction.name)
+            if identity in identities and seen & {identity, origin and origin.fingerprint}:
                 raise MissingInput(
                     f"the model that predicted the graphs was trained on {prediction.name}. Train "
                     "one without the test surgeries (catsg train segmenter) and give --model"

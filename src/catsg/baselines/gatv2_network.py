@@ -56,9 +56,20 @@ class GATv2Network(nn.Module):
             nn.GELU(),
             nn.Linear(4 * width, classes),
         )
+        self.embed_relations = nn.Linear(2 * (edge_width - 1), width, bias=False)
+
+    def _relations(self, batch: Any) -> Tensor:
+        """How many relations of each kind leave and reach each node.
+
+        GATv2 uses an edge's kind only to weigh it against the node's other edges, so the predicate
+        of a lone edge would be lost.
+        """
+        kinds, count = batch.edge_attr[:, :-1], len(batch.x)
+        return torch.cat([scatter(kinds, ends, dim_size=count) for ends in batch.edge_index], 1)
 
     def forward(self, batch: Any) -> Tensor:
         nodes = self.embed((batch.x - self.centre) / self.spread)
+        nodes = nodes + self.embed_relations(self._relations(batch))
         for norm, layer in zip(self.norms, self.layers, strict=True):
             nodes = nodes + F.elu(layer(norm(nodes), batch.edge_index, batch.edge_attr))
         nodes = self.node_head(nodes)

@@ -22,7 +22,7 @@ _VALIDATED = 600
 
 
 def search(start: Settings, score: Callable[[Settings], float], lengthen: bool) -> Settings:
-    """Keep each variation that helps; then, with `lengthen`, train twice as long while that does."""
+    """Keep each variation that helps; with `lengthen`, double the steps while that does too."""
     best, highest = start, score(start)
     for changes in VARIATIONS:
         if (found := score(candidate := best.but(**changes))) > highest + GAIN:
@@ -54,7 +54,7 @@ def _validate(request: Request, split: Split, settings: Settings) -> float:
 
 
 def tuned(request: Request, split: Split, start: Settings) -> Settings:
-    """The split's test surgeries play no part. `--steps` fixes the length; `--quick` tries nothing."""
+    """Test surgeries play no part. `--steps` fixes the length; `--quick` tries nothing."""
     options, names = request.options, [surgery.name for surgery in split.val]
     start = start.but(steps=options.steps or (2 if options.quick else start.steps))
     if options.quick:

@@ -36,7 +36,7 @@ def spread_sample(surgeries: Sequence[SceneGraphs], count: int | None) -> list[N
 
 
 class LanguageRows:
-    """With `--sample`, only the first fold is trained and only that many of its frames are scored."""
+    """With `--sample`, only the first fold is trained, and that many of its frames scored."""
 
     def __init__(self, request: Request, columns: Callable[..., dict[str, str]]) -> None:
         options = request.options

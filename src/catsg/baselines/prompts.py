@@ -68,7 +68,7 @@ class Prompter:
         if not self.shortened:
             say(
                 f"{graphs.name}: the prompt of frame {graphs.frames[record]} has {len(tokens):,} "
-                f"tokens and there is room for {self.room:,}. Such prompts lose their oldest history"
+                f"tokens, with room for {self.room:,}. Such prompts lose their oldest history"
             )
         self.shortened += 1
         return tuple(self.encode("".join(frames[first:])))
