@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 
 from catsg.inference.cleanup import NEARLY
 
-SHARE = 0.3
+SHARE = 0.25
 """Of the patches, encoded at every picture: those that changed most since they last were."""
-MUST = 0.22
+MUST = 0.15
 """A patch that has changed by this share of the picture's brightness is encoded in any case."""
-CUT = 0.4
+CUT = 0.5
 """If this share of the patches must be encoded, all are."""
-NEAR_INSTRUMENT = 2.0
+NEAR_INSTRUMENT = 2.5
 PER_PICTURE = 0.004
+"""Urgency that a patch gains by waiting, so that none stays stale for long."""
 _SIDE = 8
 
 
@@ -30,17 +31,16 @@ class ChangedPatches:
     def choose(self, picture: NDArray[np.uint8]) -> NDArray[np.intp]:
         rows, columns = self.grid
         small = cv2.resize(cv2.blur(picture, (2, 2)), (columns * _SIDE, rows * _SIDE))
-        cut = small.reshape(rows, _SIDE, columns, -1).swapaxes(1, 2)
-        patches = cut.reshape(rows * columns, -1).astype(np.float32)
+        tiles = small.reshape(rows, _SIDE, columns, -1).swapaxes(1, 2)
+        patches = tiles.reshape(rows * columns, -1).astype(np.float32)
         moved = patches - self.encoded
         change = np.sqrt(np.einsum("ij,ij->i", moved, moved) / moved.shape[1]) / (
             patches.mean() + 8
         )
-        needed = int((change > MUST).sum())
-        count = (
-            len(change) if needed > CUT * len(change) else max(needed, round(SHARE * len(change)))
-        )
-        urgency = change * self.attention + PER_PICTURE * self.waited + 1e3 * (change > MUST)
+        cut = (change > MUST).mean() > CUT
+        change *= self.attention
+        count = len(change) if cut else max(int((change > MUST).sum()), round(SHARE * len(change)))
+        urgency = change + PER_PICTURE * self.waited + 1e3 * (change > MUST)
         chosen = np.sort(np.argsort(-urgency, kind="stable")[:count])
         self.encoded[chosen] = patches[chosen]
         self.waited += 1
@@ -50,5 +50,6 @@ class ChangedPatches:
     def watch(self, instrument_layer: NDArray[Any]) -> None:
         """Give more weight to changes where the last picture had an instrument."""
         near = cv2.compare(instrument_layer, NEARLY, cv2.CMP_GE)
+        near = cv2.dilate(near, np.ones((7, 7), np.uint8))
         share = cv2.resize(near, self.grid[::-1], interpolation=cv2.INTER_AREA)
         self.attention = np.where(share.ravel() > 0, NEAR_INSTRUMENT, 1)

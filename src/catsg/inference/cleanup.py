@@ -16,9 +16,11 @@ BEST = 255
 NEARLY = BEST - 24
 EYE_PRESENCE = 0.5
 ANATOMY_PRESENCE = 0.15
-SMALLEST_INSTRUMENT = 8e-4
+SMALLEST_INSTRUMENT = 1.2e-3
 SECOND_SHARE = 0.15
-SECOND_PRESENCE = 0.5
+SECOND_PRESENCE = 0.75
+OUTLYING_PRESENCE = 0.5
+"""Away from the eye lie the speculum and wet folds of tape, which shine like instruments."""
 
 _AROUND = np.ones((5, 5), np.uint8)
 
@@ -53,7 +55,7 @@ class MaskBuilder:
         layers[: self.anatomy][scores[: self.anatomy] < ANATOMY_PRESENCE] = 0
         for parts in (self.limbus, self.pupil):
             self._keep_largest(layers, parts)
-        named = self._name_instruments(layers[-1], names, scores)
+        named = self._name_instruments(layers, names, scores)
         mask = best_layer(layers, self.size)
         named = cv2.resize(named, self.size[::-1], interpolation=cv2.INTER_NEAREST)
         cv2.copyTo(named, (mask == self.anatomy).view(np.uint8), mask)
@@ -70,12 +72,15 @@ class MaskBuilder:
             largest = np.bincount(regions[inside], minlength=2).argmax()
             layers[parts] *= cv2.dilate((regions == largest).view(np.uint8), _AROUND)
 
-    def _name_instruments(self, layer: NDArray[np.uint8], names: Floats, scores: Floats) -> Mask:
-        """Name each connected region as a whole, wipe specks from `layer`, and correct `scores`."""
+    def _name_instruments(self, layers: NDArray[np.uint8], names: Floats, scores: Floats) -> Mask:
+        """Name each connected region as a whole, wipe specks from `layers`, and correct `scores`."""
+        layer = layers[-1]
         # Faint stretches join a shaft's pieces, though they do not become part of the mask.
         count, regions = cv2.connectedComponents((layer >= NEARLY).view(np.uint8))
         y, x = np.divmod(np.flatnonzero(regions > 0), layer.shape[1])
         region, sure = regions[y, x], layer[y, x] == BEST
+        eye = layers[self.limbus or slice(None)].max(0)
+        near_eye = cv2.dilate(eye, _AROUND, iterations=2)[y, x] == BEST
         sizes = np.bincount(region[sure], minlength=count)
         named = np.zeros_like(layer)
         presence = scores[self.anatomy :].copy()
@@ -84,6 +89,8 @@ class MaskBuilder:
             own = region == index
             votes = names[y[own] // 4, x[own] // 4] * self.known[self.anatomy :]
             chosen, choice = self._choose(votes, presence)
+            if presence[chosen].max() < OUTLYING_PRESENCE and not near_eye[own].any():
+                continue
             named[y[own], x[own]] = self.anatomy + chosen[choice]
             for rank, instrument in enumerate(chosen):
                 agreement = votes[choice == rank, instrument].mean() if rank in choice else 0
@@ -100,7 +107,7 @@ class MaskBuilder:
         It is one instrument, unless the queries too are sure of another that has a real share.
         """
         share = votes.mean(0)
-        first = (share * np.sqrt(presence)).argmax()
+        first = (share * presence).argmax()
         several = (share > SECOND_SHARE) & (presence > SECOND_PRESENCE)
         several[first] = True
         chosen = np.flatnonzero(several)
