@@ -14,14 +14,13 @@ from catsg.errors import CatsgError, about
 from catsg.formats.corrections import Corrections
 from catsg.formats.edits import EDITS, Approve, Correction, Edits, Outline, read_edits
 from catsg.formats.outlines import read_outlines
-from catsg.formats.release import read_graphs
+from catsg.formats.release import GRAPHS, read_graphs
 from catsg.formats.summary import SUMMARY, Summary, Technique, read_summary
 from catsg.graph.enlarging import resize_mask
 from catsg.graph.grounding import Scene
 from catsg.graph.outlines import Mask, Outlines
 from catsg.graph.scene_graphs import UNDETERMINED, Aspect, SceneGraphs, Source
 
-GRAPHS = "graphs.json"
 HUMAN: Source = "human labels"
 
 

@@ -104,8 +104,8 @@ def _interaction_lanes(graphs: SceneGraphs, axis: Axis, found: Sequence[Interval
         ends = row_ends[predicate]
         row = next((row for row, end in enumerate(ends) if end < first), len(ends))
         ends[row : row + 1] = [last]
-        verb = vocabulary.predicates[predicate].lower()
-        title = f"{names[subject]} {verb} {names[target]}, {axis.stretch(first, last)}"
+        verb = vocabulary.predicates[predicate]
+        title = f"{names[subject]}: {verb} → {names[target]}, {axis.stretch(first, last)}"
         place = axis.place(first, last)
         bars[predicate].append(
             Bar(*place, names[subject], title, colours[subject], by_person, row, number)

@@ -3,9 +3,10 @@
 function sentence({ objects, predicates }, { subject, predicate, object }) {
   return [
     swatch(objects[subject].colour),
-    `${objects[subject].label} `,
-    element("b", {}, predicates[predicate].label.toLowerCase()),
-    ` ${objects[object].label}`,
+    objects[subject].label,
+    element("br"),
+    element("b", {}, predicates[predicate].label),
+    ` → ${objects[object].label}`,
   ];
 }
 

@@ -84,11 +84,11 @@ class Overlay {
       pen.fill();
       pen.stroke();
     }
-    for (const [from, to, predicates] of arrows) {
-      const text = predicates.map(({ label }) => label.toLowerCase()).join(", ");
-      this.#label(text, (from[0] + to[0]) / 2, (from[1] + to[1]) / 2, "#fff", "#10161d");
+    for (const [id, place] of at) {
+      const doing = interactions.filter(({ subject }) => subject === id).map(({ predicate }) => data.predicates[predicate].label);
+      const spot = id < data.firstInstrument ? place : this.#upTheShaft(scene.nodes.get(id), place);
+      this.#label(data.objects[id].label, [...new Set(doing)].join(", "), ...spot);
     }
-    for (const [id, [x, y]] of at) this.#label(data.objects[id].label, x, y, "#10161dd0", "#fff");
   }
 
   #stroke(points, colour, lineWidth) {
@@ -108,24 +108,39 @@ class Overlay {
     this.#stroke(points, colour, 2.5);
   }
 
+  // An instrument is named away from its tip, which is what a surgeon wants to see.
+  #upTheShaft({ rings }, [x, y]) {
+    const points = rings.flatMap(([xs, ys]) => Array.from(xs, (along, i) => this.toCanvas(along, ys[i])));
+    const reach = ([across, down]) => Math.hypot(across - x, down - y);
+    const end = points.reduce((far, point) => (reach(point) > reach(far) ? point : far), [x, y]);
+    const share = Math.min(0.9, (0.4 * this.height) / (reach(end) || 1));
+    return [x + share * (end[0] - x), y + share * (end[1] - y)];
+  }
+
   // In the first place around x, y where it covers no other label and no node.
-  #label(text, x, y, background, colour) {
+  #label(name, doing, x, y) {
     const { pen } = this;
-    const [width, height] = [pen.measureText(text).width + 12, this.width < 500 ? 15 : 19];
-    const boxes = [1, 2, 3]
-      .flatMap((far) => [-far * (height + 2) - 6, (far - 1) * (height + 2) + 8])
+    const line = this.width < 500 ? 14 : 18;
+    const rows = [[name, "#10161dd0", "#fff"], [doing, "#fff", "#10161d"]].filter(([text]) => text);
+    const widths = rows.map(([text]) => pen.measureText(text).width + 12);
+    const [width, height] = [Math.max(...widths), rows.length * line];
+    const boxes = [0, 1, 2]
+      .flatMap((far) => [-height - 8 - far * line, 8 + far * line])
       .flatMap((down) => [-width / 2, 8, -width - 8].map((across) => [x + across, y + down]))
       .map(([left, top]) => [clamp(left, 2, this.width - width - 2), clamp(top, 2, this.height - height - 2), width, height]);
     const free = ([left, top]) =>
       this.taken.every(([l, t, w, h]) => left >= l + w || l >= left + width || top >= t + h || t >= top + height);
     const box = boxes.find(free) ?? boxes[0];
     this.taken.push(box);
-    pen.beginPath();
-    pen.roundRect(...box, 5);
-    pen.fillStyle = background;
-    pen.fill();
-    pen.fillStyle = colour;
-    pen.fillText(text, box[0] + 6, box[1] + height / 2 + 0.5);
+    rows.forEach(([text, background, colour], row) => {
+      const [left, top] = [box[0] + (width - widths[row]) / 2, box[1] + row * line];
+      pen.beginPath();
+      pen.roundRect(left, top, widths[row], line, 4);
+      pen.fillStyle = background;
+      pen.fill();
+      pen.fillStyle = colour;
+      pen.fillText(text, left + 6, top + line / 2 + 0.5);
+    });
   }
 }
 
