@@ -66,6 +66,12 @@ def finished_results(output: Path) -> dict[str, dict[Path, bytes]]:
     return {path.parent.name: contents(path.parent) for path in output.glob("[!.]*/summary.json")}
 
 
+def require_same(found: dict, expected: dict) -> None:
+    pairs = [{(n, *file) for n in side for file in side[n].items()} for side in (found, expected)]
+    differing = {f"{name}/{path}" for name, path, _ in pairs[0] ^ pairs[1]}
+    require(not differing, f"running again gave another {sorted(differing)}")
+
+
 def kill_analysis(title: str, inputs: Path, output: Path, kills: int) -> None:
     """Every other run has to replace results that were made with other settings."""
     words, older = ("analyze", inputs, "-o", output, "--masks"), output.with_name("older")
@@ -81,7 +87,7 @@ def kill_analysis(title: str, inputs: Path, output: Path, kills: int) -> None:
         for name, files in finished_results(output).items():
             require(files in (expected[name], before[name]), f"{name} is half-written")
         finish(*words)
-        require(finished_results(output) == expected, "running again gave another output")
+        require_same(finished_results(output), expected)
         require(not list(output.rglob(".draft-*")), "a draft was left behind")
     shutil.rmtree(output)
     print(f"{title}: {killed} kills, nothing half-written, same output each time", flush=True)
@@ -102,7 +108,7 @@ def fill_disk(video: Path, disk: Path) -> None:
         require("No space left" in messages and not contents(output), messages)
         ballast.unlink()
         finish(*words)
-        require(finished_results(output) == expected, "running again gave another output")
+        require_same(finished_results(output), expected)
     print("full disk: 5 times, one clear line, nothing left, same output afterwards", flush=True)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Protocol
 
 import torch
@@ -26,7 +27,7 @@ CHECKPOINT_EVERY_S = 60.0
 
 class Samples(Protocol):
     def __getitem__(self, number: int, /) -> Any:
-        """Training sample number 0, 1, 2 and so on without end; the same whenever it is asked for."""
+        """Sample number 0, 1, 2 and so on without end; the same whenever it is asked for."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Hardware:
     """Processes that prepare samples."""
 
     def fabric(self, mixed: bool) -> Fabric:
-        """`mixed`: whether the network is large enough to gain from bfloat16, where that is fast."""
+        """`mixed`: whether the network is large enough to gain from a fast bfloat16."""
         automatic = "bf16-mixed" if mixed and has_bfloat16(self.device) else "32-true"
         precision: Any = automatic if self.precision == "auto" else self.precision
         several = self.devices * self.nodes > 1
@@ -99,7 +100,7 @@ def fit(
     after_step: Callable[[int], None] | None = None,
     label: str = "Training",
 ) -> list[float]:
-    """Train `network` in place, leave it on the CPU in evaluation mode, and return each step's loss.
+    """Train `network` in place, leave it on the CPU in evaluation mode, and return the losses.
 
     A checkpoint under `work` is resumed if the schedule and the `repr` of `identity`, which should
     name the data and the settings, are the same. Of several processes, only the first returns.
@@ -157,10 +158,8 @@ def fit(
             if after_step:
                 after_step(step + 1)
             if time.monotonic() - saved_at > CHECKPOINT_EVERY_S and fabric.is_global_zero:
-                saved_at, recent = time.monotonic(), losses[-50:]
-                say(
-                    f"{label}: step {step + 1} of {schedule.steps}, loss {sum(recent) / len(recent):.3f}"
-                )
+                saved_at, recent = time.monotonic(), fmean(losses[-50:])
+                say(f"{label}: step {step + 1} of {schedule.steps}, loss {recent:.3f}")
                 if checkpoint:
                     _save(checkpoint, network, adam, losses)
     fabric.barrier()
