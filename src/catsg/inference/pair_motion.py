@@ -19,6 +19,8 @@ USUAL_LIMBUS = (0.5, 0.5, 0.35)
 """Stands in where no limbus has been seen lately."""
 _SLOW = 0.25
 """Speeds, in radii a second, are compressed beyond this."""
+_ALIKE = 0.15
+"""The slower of two moves must go at least this share of the faster's way."""
 
 Complex = NDArray[np.complex64]
 
@@ -27,8 +29,8 @@ class Motion(NamedTuple):
     features: Floats
     """(nodes, `MOTION_WIDTH`)"""
     speed: Floats
-    """(nodes,) what two of the last three moves reached, both in the picture and against the eye.
-    One jump of a mask, or of the limbus alone, leaves it at zero."""
+    """(nodes,) what was kept up for two moves running, in the picture and against the eye. A mask
+    that jumps to and fro, or a limbus that does, leaves it at zero."""
     velocity: Complex
     radius: Floats
     """(nodes,) of the limbus, in picture heights."""
@@ -73,6 +75,14 @@ def _circles(graphs: SceneGraphs, past: NDArray[np.intp]) -> tuple[Floats, NDArr
     latest = circles[np.arange(len(past)), known.argmax(1)]
     latest[~known.any(1)] = USUAL_LIMBUS
     return np.where((known & known[:, :1])[..., None], circles, latest[:, None]), known[:, 0]
+
+
+def _sustained(velocity: Complex) -> Floats:
+    """The slower of two neighbours among the last three moves, if they are alike."""
+    newer, older = velocity[:, :2], velocity[:, 1:3]
+    slower, faster = np.minimum(abs(newer), abs(older)), np.maximum(abs(newer), abs(older))
+    alike = (newer * older.conj()).real > _ALIKE * faster**2
+    return np.asarray((slower * alike).max(1))
 
 
 def motion(
@@ -124,5 +134,5 @@ def motion(
         seen[:, 1:],
     ]
     features = np.nan_to_num(np.column_stack(columns).astype(np.float32)).clip(-3, 3)
-    speed = np.sort(np.minimum(abs(on_eye[:, :3]), abs(in_picture[:, :3])), 1)[:, 1]
+    speed = np.minimum(_sustained(on_eye), _sustained(in_picture))
     return Motion(features, np.nan_to_num(speed), on_eye[:, 0], radius)

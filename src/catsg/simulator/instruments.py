@@ -125,3 +125,5 @@ FINGER = _rod(
     (226, 214, 176), (0, 0, 0.05), (0.06, 0, 0.24), (0.2, 0, 0.4), (0.5, 0, 0.52), (LENGTH, 0, 0.8)
 )
 """A gloved finger, which lies on a shaft."""
+HELD_LOW = ("Micromanipulator", "Lens Injector", "I/A Handpiece", "Visc. Cannula", "Hydro. Cannula")
+"""The instruments on which that finger may come into view."""

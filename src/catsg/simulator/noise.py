@@ -73,12 +73,16 @@ def _shake(graphs: SceneGraphs, faults: _Faults) -> None:
     radius = limbus[:, None, 2:] * _WIDE
     shaft = (tip - pos) / _WIDE
     length = np.linalg.norm(shaft, axis=2, keepdims=True) + 1e-6
-    # The last stretch of a thin or clear instrument comes and goes in its mask.
-    lost = faults.during(0.2) & faults.during(0.35, 1.3)
-    shortened = abs(faults.lasting(objects, 1)) * 0.2 * lost[:, None, None]
-    along = faults.jitter(0.008, objects, 1) - shortened
+    # A piece of a thin or clear instrument comes and goes in its mask, and takes the tip with it.
+    leap = 0 * shaft
+    for spell in (1, 3):
+        lost = faults.during(0.15) & faults.during(0.4, spell)
+        way = 0.4 * faults.lasting(objects, 2) - shaft / length
+        leap += way * 0.15 * np.exp(faults.lasting(objects, 1)) * lost[:, None, None]
     elsewhere = 0.15 * faults.lasting(objects, 2)
-    tip += radius * (shaft / length * along + faults.jitter(0.003, objects, 2) + elsewhere)
+    along = shaft / length * faults.jitter(0.008, objects, 1)
+    tip += radius * (along + leap + faults.jitter(0.003, objects, 2) + elsewhere)
+    pos += radius * np.nan_to_num(leap) / 3
     bend = np.where(is_instrument, 0.15 * np.nan_to_num(length) * _WIDE, 0.3 * radius)
     pos += bend * faults.lasting(objects, 2) + radius * (
         faults.jitter(0.01, objects, 2) + elsewhere
@@ -144,4 +148,6 @@ def as_segmented(graphs: SceneGraphs, random: np.random.Generator) -> SceneGraph
         rows["predicate"] == CLOSE_TO
     )
     dropped = faults.during(0.08) & (random.random(len(graphs)) < 0.45)
+    # After a cut, an instrument can be anywhere and doing anything.
+    dropped |= faults.during(0.12, 9)
     return graphs.replace(relations=rows[shown & ~untouched])[~dropped]

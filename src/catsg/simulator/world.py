@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from catsg.graph.cataract import CATSG
 from catsg.graph.scene_graphs import RATE_HZ, SceneGraphs, relation_rows
 from catsg.simulator.eye import HAND, Eye
+from catsg.simulator.instruments import HELD_LOW, LENGTH
 from catsg.simulator.script import Script
 
 Complex = NDArray[np.complex128]
@@ -42,7 +43,9 @@ class World:
         self._pace = self.script.time_s / self.duration_s
         self._radius = random.uniform(0.27, 0.37)
         self._phases = random.uniform(0, 2 * np.pi, (6, 3))
-        self._grips = 1.9 + random.exponential(12, len(self.script.visits))
+        grips = 1.9 + random.exponential(8, len(self.script.visits))
+        low = [visit.instrument in HELD_LOW for visit in self.script.visits]
+        self._grips = np.where(low, grips.clip(max=LENGTH), LENGTH)
 
     @property
     def record_times(self) -> Times:

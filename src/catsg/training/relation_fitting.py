@@ -26,10 +26,9 @@ from catsg.training.relation_examples import Example
 
 THRESHOLDS = np.linspace(0.1, 0.95, 18).round(2)
 NEVER = 2.0
-STILL = 0.06
-"""In limbus radii a second: about a pixel from one record to the next."""
-STILL_COST = 0.05
-"""A predicate is barred for still subjects if that costs it at most this share of its F1."""
+LEAST_SPEEDS = {0.06: 0.1, 0.1: 0.04, 0.15: 0.04, 0.2: 0.04}
+"""In limbus radii a second; the first is about a pixel per record. A predicate is barred below the
+highest of these that costs it less than the given share of its F1."""
 
 
 @dataclass(frozen=True)
@@ -117,12 +116,13 @@ def _tune(network: RelationPredictor, data: Labelled) -> dict[int, tuple[float, 
     for predicate in np.flatnonzero(data.labels.any(0)).tolist():
         true, judged = data.labels[:, predicate, None], data.looked_for[:, predicate, None]
         f1 = {}
-        for least in (0.0, STILL):
+        for least in (0.0, *LEAST_SPEEDS):
             on = standing(
                 scores[:, [predicate]], data.pairs.before, data.pairs.speed, THRESHOLDS, least
             )
             f1[least] = 2 * on[true[:, 0]].sum(0) / ((on & judged).sum(0) + true.sum())
-        least = STILL if f1[STILL].max() > (1 - STILL_COST) * f1[0].max() else 0.0
+        bearable = [s for s, cost in LEAST_SPEEDS.items() if f1[s].max() > (1 - cost) * f1[0].max()]
+        least = max(bearable, default=0.0)
         chosen[predicate] = float(THRESHOLDS[f1[least].argmax()]), least
     return chosen
 
