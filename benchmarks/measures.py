@@ -49,7 +49,10 @@ def with_noise(graphs, mm, seed):
     leaps = random.random((*graphs.tip.shape[:2], 1)) < 0.02
     radii = random.normal(size=graphs.tip.shape) * np.where(leaps, 3, mm) / (LIMBUS_MM / 2)
     shift = radii * graphs.limbus[:, None, 2:] / [graphs.aspect_ratio, 1]
-    return graphs.replace(tip=(graphs.tip + shift).astype(np.float32))
+    return graphs.replace(
+        tip=(graphs.tip + shift).astype(np.float32),
+        provenance={"nodes": "model trained on real labels"},
+    )
 
 
 def summed_mm(graphs):
@@ -63,10 +66,6 @@ def main():
     parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103])
     parser.add_argument("--duration", type=float, default=300)
     arguments = parser.parse_args()
-    print(
-        "seed  truth mm  error %  zoom and pan %  noisy % (plain sum)  "
-        "still mm/min  noisy (plain sum)"
-    )
     for seed in arguments.seeds:
         world = World(seed, arguments.duration)
         times, truth = world.record_times, true_path_mm(world)
@@ -74,12 +73,13 @@ def main():
         moved = from_masks(unsteady(Microscope(world, times, SIZE), times), times)
         still = from_masks(still_instrument(world, times[:300]), times[:300])
         noisy, trembling = with_noise(plain, 0.2, seed), with_noise(still, 0.2, seed)
-        path = [measure(g).whole.path_mm for g in (plain, moved, noisy, still, trembling)]
+        path = [measure(g).whole.path_mm for g in (plain, moved, still, noisy, trembling)]
         print(
-            f"{seed:4} {truth:9.0f} {100 * (path[0] / truth - 1):+8.1f} "
-            f"{100 * (path[1] / path[0] - 1):+15.1f} {100 * (path[2] / truth - 1):+8.1f} "
-            f"({100 * (summed_mm(noisy) / truth - 1):+9.1f}) {path[3]:13.1f} "
-            f"{path[4]:6.1f} ({summed_mm(trembling):9.0f})"
+            f"seed {seed}, {truth:.0f} mm: error {path[0] / truth - 1:+.1%}; under zoom and pan "
+            f"{path[1] / path[0] - 1:+.1%}; still {path[2]:.1f} mm a minute\n"
+            f"  as a model's, with noise: error {path[3] / truth - 1:+.1%} (plain sum "
+            f"{summed_mm(noisy) / truth - 1:+.1%}); "
+            f"still {path[4]:.1f} ({summed_mm(trembling):.0f})"
         )
 
 

@@ -40,6 +40,15 @@ def test_tremor_and_leaps_of_a_mask_are_not_path():
     assert measure(filmed(places)).whole.path_mm < 3
 
 
+def test_slow_wandering_is_path_in_exact_masks_but_not_in_a_models():
+    graphs = filmed(strokes(6) / 8)
+    assert measure(graphs).whole.path_mm == pytest.approx(6 * 5.85 / 8, rel=0.02)
+    assert (
+        measure(graphs.replace(provenance={"nodes": "model trained on real labels"})).whole.path_mm
+        == 0
+    )
+
+
 def test_the_way_between_two_visits_is_not_path_and_a_dropout_is_no_entry():
     places = np.concatenate([np.full(30, -0.5 + 0j), np.full(10, np.nan), np.full(30, 0.5)])
     places[10:12] = np.nan

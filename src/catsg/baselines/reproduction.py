@@ -51,14 +51,9 @@ class Request:
     dataset: Dataset
     folder: Path
     options: Options = Options()
-    _graphs: dict[str, SceneGraphs] = field(default_factory=dict)
 
     def graphs(self, surgeries: Sequence[Surgery]) -> list[SceneGraphs]:
-        """Each surgery is read once."""
-        for surgery in surgeries:
-            if surgery.name not in self._graphs:
-                self._graphs[surgery.name] = surgery.graphs()
-        return [self._graphs[surgery.name] for surgery in surgeries]
+        return [surgery.graphs() for surgery in surgeries]
 
     @cached_property
     def splits(self) -> list[Split]:

@@ -16,7 +16,7 @@ CASES = "cases.csv"
 _ALIASES = {
     **dict.fromkeys(("video", "name", "file", "case", "surgery"), "recording"),
     **dict.fromkeys(("operator", "trainee"), "surgeon"),
-    **dict.fromkeys(("own steps", "steps done", "step"), "steps"),
+    **dict.fromkeys(("own steps", "steps done", "steps performed", "step"), "steps"),
 }
 _CLEAR_DATES = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
 _DAY_FIRST, _MONTH_FIRST = ("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y")
@@ -74,6 +74,9 @@ def _steps(cell: str | None, vocabulary: Vocabulary) -> frozenset[str] | None:
 def read_cases(path: Path, vocabulary: Vocabulary, names: list[str]) -> dict[str, Case]:
     """By name. A recording may stand as in `names`, in another case, or as its video's file."""
     table = read_csv(path, ["recording"], Case._fields, _ALIASES, numbered=True)
+    for column in table.columns:
+        if "step" in plain(column) and "steps" not in table.columns:
+            raise CatsgError(f"{path}: if {column!r} has the surgeon's own steps, call it 'steps'")
     table = table.with_columns(**{n: None for n in Case._fields if n not in table.columns})
     known = {plain(name): name for name in names} | {name: name for name in names}
     cases = {}

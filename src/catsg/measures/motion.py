@@ -24,6 +24,8 @@ MOVING = 0.15
 """Radii per second from which a stretch is a movement."""
 FINEST = 0.02
 """A smaller deviation from a straight line is never a corner, nor is one within the noise."""
+FINEST_OF_MODEL = 0.2
+"""A segmenter's tips also wander slowly as its patches slide, which no filter tells from a hand."""
 NOISE_FACTOR = 4.0
 TREMOR = 0.04
 """From about this much noise on, the track is smoothed."""
@@ -100,13 +102,13 @@ def _share_in_field(start: Array, stride: Array) -> Array:
     return np.asarray((nearest + half).clip(0, 1) - (nearest - half).clip(0, 1))
 
 
-def _strides(times: Array, places: Array, spacing_s: float) -> tuple[Array, Motion]:
+def _strides(times: Array, places: Array, spacing_s: float, finest: float) -> tuple[Array, Motion]:
     """For an unbroken track: short equal strides by their starts, and what happens in each."""
     count = max(round((times[-1] - times[0]) / spacing_s), 1)
     ticks, tick_s = np.linspace(times[0], times[-1], 2 * count + 1, retstep=True)
     places, noise = _mended(np.interp(ticks[::2], times, places))
     places = _doubled(places)
-    corners = _corners(places, np.maximum(NOISE_FACTOR * noise.repeat(2)[:-1], FINEST))
+    corners = _corners(places, np.maximum(NOISE_FACTOR * noise.repeat(2)[:-1], finest))
     line = np.interp(ticks, ticks[corners], places[corners])
     stride = np.diff(line)
     inside_s, speed = tick_s * _share_in_field(line[:-1], stride), abs(stride) / tick_s
@@ -116,7 +118,7 @@ def _strides(times: Array, places: Array, spacing_s: float) -> tuple[Array, Moti
     return ticks[:-1], Motion(inside_s * speed * (speed > DRIFT), inside_s, begins)
 
 
-def track_motion(times: Array, places: Array) -> Motion:
+def track_motion(times: Array, places: Array, by_model: bool) -> Motion:
     """`places` is NaN where the tip or the eye is not seen."""
     motion = Motion(*np.zeros((3, len(times))))
     seen = np.flatnonzero(np.isfinite(places))
@@ -124,9 +126,10 @@ def track_motion(times: Array, places: Array) -> Motion:
     spacing_s = float(np.median(gaps_s)) if len(gaps_s) else np.inf
     if not 0 < spacing_s <= 1 / SLOWEST_RATE_HZ:
         return motion
+    finest = FINEST_OF_MODEL if by_model else FINEST
     for records in np.split(seen, np.flatnonzero(gaps_s > LONGEST_GAP_S) + 1):
         if len(records) >= FEWEST_PLACES:
-            starts_s, strides = _strides(times[records], places[records], spacing_s)
+            starts_s, strides = _strides(times[records], places[records], spacing_s, finest)
             owner = np.searchsorted(times, starts_s + 1e-6) - 1
             for total, part in zip(motion, strides, strict=True):
                 np.add.at(total, owner, part)

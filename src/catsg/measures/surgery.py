@@ -111,7 +111,7 @@ def _pupil_share(graphs: SceneGraphs, circles: Array) -> Array:
 
 
 def _uses(graphs: SceneGraphs, circles: Array) -> dict[str, _Use]:
-    uses = {}
+    uses, by_model = {}, graphs.provenance.get("nodes", "").startswith("model")
     for instrument, spans in visits(graphs).items():
         in_view, enters = np.zeros((2, len(graphs)), bool)
         enters[spans[:, 0]] = True
@@ -124,7 +124,7 @@ def _uses(graphs: SceneGraphs, circles: Array) -> dict[str, _Use]:
             # At the picture's edge, the true tip lies somewhere beyond.
             seen = in_view & graphs.present[:, instrument] & (abs(tip[:, 0] - 0.5) < 0.49).all(1)
             places[seen] = (x + 1j * y)[seen]
-        motion = track_motion(graphs.require_times(), places)
+        motion = track_motion(graphs.require_times(), places, by_model)
         uses[graphs.vocabulary.objects[instrument]] = _Use(in_view, enters, motion)
     return uses
 

@@ -63,7 +63,7 @@ class MaskConfusion:
             cells += cv2.calcHist(pair, [0, 1], None, [count, 256], [0, count, 0, 256]).astype(int)
         entry.confusion[:, :-1] += cells[:, :count]
         entry.confusion[:, -1] += cells[:, count:].sum(1)
-        entry.shown.append(cells.any(1))
+        entry.shown.append(cells.sum(1) > 0)
 
     def scores(self, grouping: str = "all") -> Scores:
         known = groupings(self.vocabulary)

@@ -52,7 +52,7 @@ def score_technique(truths: Sequence[SceneGraphs], predictions: Sequence[SceneGr
     }
 
     def figures(draws: Array) -> dict[str, Array]:
-        found = {}
+        found: dict[str, Array] = {}
         for prefix, tally in tallies.items():
             pooled = tally.pooled(draws)
             found |= {f"{prefix}accuracy": pooled.accuracy, f"{prefix}macro_f1": pooled.macro_f1}

@@ -51,7 +51,7 @@ def _stretches(entry: Entry, step: str) -> list[Stretch]:
     vocabulary, rows = entry.vocabulary, entry.moments
     colours, tools = as_hex(object_colours(vocabulary)), rows[rows["predicate"] == IN_VIEW]
     segments = rows[(rows["predicate"] == STEP) & (rows["subject"] == vocabulary.id("step", step))]
-    found, lane_ends, before_s = [], [], 0.0
+    found, lane_ends, before_s = [], list[float](), 0.0
     for n, segment in enumerate(segments):
         for tool, _, _, start_s, end_s in during(tools, segments[n : n + 1]).tolist():
             lane = next((k for k, end in enumerate(lane_ends) if end <= start_s), len(lane_ends))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial as bind
 from os import PathLike
 from pathlib import Path
+from typing import cast
 
 import msgspec
 import polars as pl
@@ -15,7 +16,7 @@ from catsg.formats.dataset import Dataset, Surgery, identity_of, open_dataset
 from catsg.formats.step_lists import read_step_list, step_lists, vocabulary_for
 from catsg.formats.surgery import SPLITS
 from catsg.formats.tables import write_csv
-from catsg.graph.scene_graphs import UNDETERMINED, SceneGraphs
+from catsg.graph.scene_graphs import UNDETERMINED, Aspect, SceneGraphs
 from catsg.graph.vocabulary import Vocabulary
 from catsg.inference.model_folder import Model
 from catsg.metrics.masks import MaskConfusion, groupings
@@ -133,7 +134,7 @@ def _training_notes(pairs: Pairs, task: str, model: Model | None, allowed: bool)
 def _origin_notes(pairs: Pairs, task: str) -> list[str]:
     notes = []
     if task != "masks":
-        sources = {dict[str, str](surgery.graphs().provenance).get(task) for surgery, _ in pairs}
+        sources = {surgery.graphs().provenance.get(cast(Aspect, task)) for surgery, _ in pairs}
         notes += [f"The truth comes from: {source}." for source in sorted(filter(None, sources))]
     if task in ("steps", "technique"):
         online = {p.origin.online if p.origin else None for _, p in pairs}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
@@ -14,7 +15,7 @@ from catsg.graph.scene_graphs import SceneGraphs
 from catsg.metrics.scores import Scores, ratio
 
 # Names are the users', and a dollar sign in one is not mathematics.
-_STYLE = {
+_STYLE: Any = {
     "text.parse_math": False,
     "font.size": 9,
     "axes.spines.top": False,

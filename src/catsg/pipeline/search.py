@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from catsg.errors import CatsgError
+from catsg.graph.scene_graphs import Aspect
 from catsg.graph.vocabulary import CLOSE_TO, Kind, Vocabulary
 from catsg.measures.moments import IN_VIEW, STEP, during
 from catsg.measures.motion import Array
@@ -125,7 +126,7 @@ def search(
     owner = np.repeat(np.arange(len(entries)), [len(part) for part, _ in found])
     kept = np.flatnonzero(rows["end_s"] - rows["start_s"] >= query.shortest_s - 1e-6)[:limit]
     rows, steps, owner = rows[kept], steps[kept], owner[kept]
-    aspect = (
+    aspect: Aspect = (
         "relations" if query.predicate or query.target else "nodes" if query.instrument else "steps"
     )
     table = pl.DataFrame(
@@ -139,7 +140,7 @@ def search(
             "step": _names(vocabulary.steps, steps),
             "start_s": rows["start_s"].round(3),
             "end_s": rows["end_s"].round(3),
-            "source": _names([dict[str, str](e.provenance).get(aspect) for e in entries], owner),
+            "source": _names([e.provenance.get(aspect) for e in entries], owner),
         }
     )
     if clips is None:
