@@ -30,7 +30,7 @@ KEYS = (
 )
 
 
-def release_like(seed):
+def release_like(seed, odd_boxes):
     """The release's keys, with doubles in full. Relations are dropped at random down to its number,
     which also stands in for its flicker: a list that records repeat is quicker to read."""
     random = np.random.default_rng(seed)
@@ -45,6 +45,8 @@ def release_like(seed):
         content[frame] = {key: whole[key] for key in KEYS}
         for key in ("pos", "size", "bounding_box"):
             content[frame][key] = (np.array(whole[key]) * (1 - 1e-9 * random.random())).tolist()
+        if odd_boxes:
+            content[frame]["bounding_box"] = [box[::-1] for box in content[frame]["bounding_box"]]
     return msgspec.json.format(msgspec.json.encode(content), indent=0)
 
 
@@ -62,11 +64,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--surgeries", type=int, default=50)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--odd-boxes", action="store_true", help="boxes that are only kept")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for seed in range(options.surgeries):
-            (folder / f"surgery{seed}.json").write_bytes(release_like(seed))
+            (folder / f"surgery{seed}.json").write_bytes(release_like(seed, options.odd_boxes))
         seconds = {with_json: [], with_catsg: []}
         for _ in range(options.rounds):
             for way, taken in seconds.items():

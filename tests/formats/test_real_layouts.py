@@ -1,6 +1,7 @@
 """The real files against the counts in their README."""
 
 import json
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -25,7 +26,7 @@ def test_cadis_has_its_frames_split_and_classes(real_data):
 def slow_close_to(mask):
     rows, pairs = mask.tolist(), set()
     for row, below in zip(rows, [*rows[1:], rows[-1]], strict=True):
-        pairs.update(zip(row, row[1:], strict=False), zip(row, below, strict=True))
+        pairs.update(pairwise(row), zip(row, below, strict=True))
     large = {n for n in range(29) if (mask == n).sum() >= 104}
     return {(min(a, b), max(a, b)) for a, b in pairs if a != b and {a, b} <= large}
 

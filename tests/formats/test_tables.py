@@ -48,13 +48,18 @@ def test_rows_per_frame_say_nothing_about_a_long_gap(file):
     "text",
     [
         "Frame,Rycroft canula,cotton,to_be_evaluated\n1,0,0.5,1\n11,1,0,1\n21,1,1,0\n31,0,,1\n",
-        "frame;Rycroft cannula;Cotton\n1;no;0,5\n11;X;0\n21;TRUE;1\n31;;\n",
+        "frame;Rycroft cannula;Cotton;remark\n1;no;0,5;dark\n11;X;0\n21;TRUE;1\n31;;\n",
         "instrument,start_s,end_s\nRycroft Cannula,1,3\nCotton,2,3\n",
     ],
 )
 def test_tools_come_as_columns_or_as_rows_and_disagreement_is_absence(file, text):
     present = labelled(file(text)).present
     assert list(zip(*present.nonzero(), strict=True)) == [(1, 10), (2, 10), (2, 26)]
+
+
+def test_a_table_without_rows_says_that_nothing_happened(file):
+    graphs = labelled(file("subject,predicate,object,start_s,end_s\n"))
+    assert (len(graphs.relations), graphs.provenance) == (0, {"relations": "human labels"})
 
 
 def test_overlapping_interactions_give_each_triplet_once(file):
@@ -77,6 +82,7 @@ def test_overlapping_interactions_give_each_triplet_once(file):
         ("step,start,end\nIdle,3,2\n", "ends before it starts"),
         ("step,start,end\nIdle,0,9\nIdle,1,2\nIncision,3,4\n", "lines 2 and 4 give different"),
         ("step,frame,Frame\nIdle,1,2\n", "two columns"),
+        ("video,tool,frame\na,Cotton,1\nb,Cotton,1\n", "several videos"),
         ("step,when\nIdle,1\n", "needs the columns frame"),
         ("frame,subject,object\n1,Hand,Skin\n", "no predicate"),
         ("step,frame\nIdle,1\n".encode("utf-16"), "UTF-8"),
@@ -95,6 +101,7 @@ def test_a_bad_table_is_refused_with_its_name_and_the_cause(file, text, message)
         (numbers, ["1.250,5", "2 000"], [1250.5, 2000]),
         (integers, ["1.250", "7"], [1250, 7]),
         (integers, ["1,250", "7"], [1250, 7]),
+        (integers, ["1.4380E+04", "7"], [14380, 7]),
         (integers, ["1.000", "7.0"], [1, 7]),
         (seconds, ["1:02:03", "75:00", "3"], [3723, 4500, 3]),
     ],

@@ -104,6 +104,17 @@ def test_unlabelled_stills_get_pseudo_masks_and_no_labels(prepare, tmp_path):
     assert surgery.graphs().provenance == {"nodes": "model trained on real labels"}
 
 
+def test_a_still_takes_the_labels_of_a_record_beside_it(prepare, tmp_path):
+    records = {"1": {"step": "Idle"}, "6": {"step": "Incision"}, "12": {"step": "Suturing"}}
+    write(tmp_path / "labels.json", json.dumps(records))
+    (tmp_path / "stills").mkdir()
+    for frame in (7, 10, 90):
+        Image.new("RGB", (64, 36), "grey").save(tmp_path / "stills" / f"{frame}.png")
+    assert prepare("stills", "--labels", "labels.json").status == 0
+    graphs = open_dataset("out").surgeries[0].graphs()
+    assert (graphs.frames.tolist(), graphs.steps.tolist()) == ([7, 10], [3, 16])
+
+
 def test_a_second_run_repeats_only_what_has_changed(prepare, tmp_path):
     for step, fresh in (("Incision", 15), ("Incision", 0), ("Suturing", 15)):
         write(tmp_path / "steps.csv", f"step,start,end\n{step},0,3\n")

@@ -1,6 +1,7 @@
 """CaDIS: stills from CATARACTS with masks of 36 classes, read in CAT-SG's ids."""
 
 import re
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -55,6 +56,7 @@ def open_cadis(root: Path) -> Dataset | None:
     for folder in videos:
         masks = LazyMasks(number_stills(files_in(folder / "Labels", [".png"])), read_cadis_mask)
         official = _HELD_OUT.get(int(folder.name.removeprefix("Video")), "train")
+        own: Sequence[Split | None] = [official] if listed is None else listed.get(folder.name, [])
         surgeries += [
             Surgery(
                 name=folder.name,
@@ -64,6 +66,6 @@ def open_cadis(root: Path) -> Dataset | None:
                 stills=stills_in(folder / "Images"),
                 masks=masks,
             )
-            for split in ([official] if listed is None else listed.get(folder.name) or [None])
+            for split in own or [None]
         ]
     return Dataset(root.absolute().name, CATSG, surgeries)

@@ -8,10 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from catsg.errors import CatsgError
+from catsg.formats.cases import CASES
 from catsg.formats.footage import footage
 from catsg.formats.label_tables import LabelTable, read_labels
 from catsg.formats.surgery import Dataset, Split, Surgery, files_in
-from catsg.formats.video_table import VIDEO_TABLE, VideoFacts, read_video_table, with_technique
+from catsg.formats.video_table import (
+    VIDEO_TABLE,
+    VideoFacts,
+    facts_of,
+    read_video_table,
+    with_technique,
+)
 from catsg.formats.vocabulary import vocabulary_of
 from catsg.graph.scene_graphs import RATE_HZ, SceneGraphs
 from catsg.graph.timebase import release_keys
@@ -38,7 +45,7 @@ def label_files(root: Path) -> dict[str, list[Path]]:
     paths = [path for folder in _FOLDERS for path in files_in(root / folder, (".csv", ".tsv"))]
     tables: dict[str, list[Path]] = {}
     for path in paths or files_in(root, (".csv", ".tsv")):
-        if path.name != VIDEO_TABLE:
+        if path.name not in (VIDEO_TABLE, CASES):
             tables.setdefault(path.stem, []).append(path)
     return dict(sorted(tables.items()))
 
@@ -98,7 +105,7 @@ def open_label_tables(root: Path, source_fps: float | None) -> Dataset | None:
     official = any(official_split(name) in ("val", "test") for name in tables)
     surgeries = []
     for name, paths in tables.items():
-        facts = listed.get(name, VideoFacts())
+        facts = facts_of(name, listed)
         fps = facts.fps or source_fps or (CATARACTS_FPS if official_split(name) else None)
         surgeries.append(
             Surgery(

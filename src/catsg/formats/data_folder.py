@@ -9,13 +9,14 @@ from catsg.formats.cataracts import official_split
 from catsg.formats.coco_reading import CLASS_MAP
 from catsg.formats.footage import footage, stills_in
 from catsg.formats.masks import LazyMasks, graphs_from_masks, read_known_mask
+from catsg.formats.origin import RECOGNIZED
 from catsg.formats.release import GRAPHS, read_graphs
 from catsg.formats.summary import SUMMARY
 from catsg.formats.surgery import Dataset, Surgery, files_in, folders_in
 from catsg.formats.video_table import (
     SPLITS_FILE,
     VIDEO_TABLE,
-    VideoFacts,
+    facts_of,
     read_splits,
     read_video_table,
 )
@@ -27,7 +28,7 @@ from catsg.graph.vocabulary import Vocabulary
 from catsg.video.stills import number_stills
 
 PREPARED = "prepared.json"
-_NOT_GRAPHS = (VOCABULARY, SPLITS_FILE, CLASS_MAP, PREPARED)
+_NOT_GRAPHS = (VOCABULARY, SPLITS_FILE, CLASS_MAP, PREPARED, RECOGNIZED)
 
 
 def json_files(folder: Path) -> list[Path]:
@@ -69,7 +70,7 @@ def open_graph_files(
     splits = read_splits(home / SPLITS_FILE, sorted(paths)) if whole else [(n, None) for n in paths]
     surgeries = []
     for name, split in splits:
-        path, facts = paths[name], listed.get(name, VideoFacts())
+        path, facts = paths[name], facts_of(name, listed)
         masks = masks_in(home / "masks" / name, vocabulary)
         fps = facts.fps or source_fps
         if official and not (home / SPLITS_FILE).exists():

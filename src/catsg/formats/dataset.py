@@ -51,7 +51,7 @@ def _json_layout(path: Path) -> str:
         return "4d-or"
     if b'"images"' in content and b'"categories"' in content:
         return "coco"
-    return "cholect50" if b'"verb"' in content and b'"annotations"' in content else "graphs"
+    return "cholect50" if b'"verb"' in content and b'"annotations"' in content else "unknown"
 
 
 def _open_json(root: Path, choices: _Choices) -> Dataset | None:
@@ -60,7 +60,8 @@ def _open_json(root: Path, choices: _Choices) -> Dataset | None:
         home = root.absolute()
         files = json_files(root) or json_files(root / "labels") or json_files(root / "annotations")
         files += [folder / GRAPHS for folder in folders_in(root) if (folder / GRAPHS).is_file()]
-    layouts = {path: _json_layout(path) for path in files}
+    # The graph reader is the one that says what is wrong with an unknown file.
+    layouts = {path: _json_layout(path).replace("unknown", "graphs") for path in files}
     layout = next((found for found in layouts.values() if found != "graphs"), "graphs")
     if layout == "graphs":
         if not files and not folders_in(root / "masks"):
@@ -102,7 +103,7 @@ def _open(root: Path, choices: _Choices) -> Dataset:
             or open_label_tables(root, source_fps)
             or _open_json(root, choices)
         )
-    elif not json_files(root) or (root / SUMMARY).exists():
+    elif (root / SUMMARY).exists() or all(_json_layout(p) == "unknown" for p in json_files(root)):
         results = find_results(root)
         dataset = open_results(root, results, choices.results) if results else None
     else:

@@ -31,7 +31,7 @@ def read_json(path: Path, shape: Any, what: str) -> Any:
     if b"NaN" in text:
         text = _NAN.sub(lambda match: match[1] or b"null", text)
     try:
-        return msgspec.json.decode(text, type=shape)
+        return msgspec.json.decode(text, type=shape, strict=False)
     except msgspec.ValidationError as error:
         raise CatsgError(f"{path}: not {what} ({error})") from error
     except (msgspec.DecodeError, UnicodeDecodeError) as error:

@@ -16,6 +16,7 @@ from catsg.graph.timebase import HOLD_S
 from catsg.graph.vocabulary import Kind, Vocabulary, plain
 
 _COLUMNS = {
+    "video": ("case id", "case", "surgery"),
     "frame": ("frames", "frame number"),
     "time_s": ("time", "seconds", "timestamp"),
     "start_s": ("start", "start time", "from", "sec"),
@@ -29,8 +30,9 @@ _COLUMNS = {
     "predicate": ("relation", "verb", "action"),
     "object": ("target",),
 }
-_NOTES = {"tobeevaluated", "video", "caseid", "comment", "comments", "note", "notes", "index"}
+_NOTES = {"tobeevaluated", "index", "id", "unnamed0"}
 _TRIPLET: dict[str, Kind] = {"subject": "object", "predicate": "predicate", "object": "object"}
+_WORDS = {"true": "1", "yes": "1", "x": "1", "1.0": "1", "false": "0", "no": "0", "0.0": "0"}
 _HOLD_FRAMES = 120
 
 
@@ -117,7 +119,7 @@ def label_ids(
                     raise CatsgError(f"no {kind} has the id {name}")
             else:
                 ids[name] = vocabulary.id(kind, name)
-    return cells.replace_strict(ids, return_dtype=pl.Int16).to_numpy(writable=True)
+    return np.array(cells.replace_strict(ids, return_dtype=pl.Int16).to_numpy(), np.int16)
 
 
 def _spans(table: pl.DataFrame) -> tuple[NDArray[Any], NDArray[Any], bool, bool]:
@@ -159,21 +161,23 @@ def _tools(table: pl.DataFrame, vocabulary: Vocabulary) -> NDArray[np.bool_] | N
     labelled = {"step", "technique"} & set(table.columns)
     if not others or (labelled and all(vocabulary.find("object", n) is None for n in others)):
         return None
+    read = False
     for name in others:
+        cells = table[name]
+        if not cells.is_in(["0", "1"]).all():
+            cells = cells.str.to_lowercase().replace(_WORDS)
+        # A column of notes has an unknown name too, but no 0 or 1 in it.
+        if vocabulary.find("object", name) is None and not cells.is_in(["0", "1"]).any():
+            continue
         with about("a column's name"):
             tool = vocabulary.id("object", name)
-        words = {"true": "1", "yes": "1", "x": "1", "false": "0", "no": "0"}
-        cells = (
-            table
-            if table[name].str.len_bytes().max() == 1 and "x" not in table[name]
-            else table.with_columns(pl.col(name).str.to_lowercase().replace(words))
-        )
-        values = numbers(cells, name)
+        values = numbers(table.with_columns(cells), name)
         for row in np.flatnonzero((values < 0) | (values > 1))[:1].tolist():
             raise CatsgError(f"{place_of(table, row)}: {name} {table[name][row]!r} is not 0 or 1")
         # 0.5 means that the annotators disagreed.
         tools[:, tool] |= values > 0.5
-    return tools
+        read = True
+    return tools if read else None
 
 
 def _triplets(table: pl.DataFrame, vocabulary: Vocabulary) -> NDArray[np.int16] | None:
@@ -216,6 +220,8 @@ def read_labels(
     if "predicate" in table.columns and "subject" not in table.columns:
         table = table.rename({"tool": "subject"}, strict=False)
     with about(path):
+        if "video" in table.columns and table["video"].drop_nulls().n_unique() > 1:
+            raise CatsgError("it labels several videos; give each its own <video>.csv")
         start, end, in_frames, intervals = _spans(table)
         for row in np.flatnonzero(~((start >= 0) & (end >= start)))[:1].tolist():
             cause = (

@@ -121,7 +121,7 @@ class _Columns:
         decode = msgspec.json.Decoder(list[item] | None).decode
         # Most records repeat a list that an earlier one had, to the byte.
         seen: dict[bytes, bytes] = {}
-        parts = []
+        parts: list[bytes] = []
         for record in self.records:
             text = bytes(record.get(key, b"null"))
             part = seen.get(text)
@@ -149,7 +149,7 @@ class _Columns:
     def per_item(self, key: str, counts: NDArray[np.intp], of: str) -> Floats | None:
         """The values that run alongside the list `of`, in one array. None if there are none."""
         width = _WIDTHS.get(key, 0)
-        lists = self.values(key, list[_VALUES[width]])
+        lists = self.values(key, list[_VALUES[width]])  # type: ignore[valid-type]
         if not any(lists):
             return None
         for place, count in enumerate(counts.tolist()):

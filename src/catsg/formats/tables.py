@@ -135,12 +135,12 @@ def _decimal(table: pl.DataFrame, column: str, cells: pl.Series, whole: bool = F
     cells = cells.str.replace_all(r"(\d)[\s'\u2019](\d{3})", "$1$2").str.replace("\u2212", "-")
     grouped = cells.str.contains(r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$")
     clear = cells.filter(~grouped)
-    point = clear.str.contains(r"^[^.]*\.\d*$|,\d{3},").any()
-    comma = clear.str.contains(r"^[^,]*,\d*$|\.\d{3}\.").any()
+    point = clear.str.contains(r"^[^.]*\.\d*([eE][+-]?\d+)?$|,\d{3},").any()
+    comma = clear.str.contains(r"^[^,]*,\d*([eE][+-]?\d+)?$|\.\d{3}\.").any()
     if point and comma:
         _refuse(table, column, cells.str.contains(","), "has a decimal comma, and others a point")
     if whole and not point and not comma:
-        cells = cells.str.replace_all("[.,]", "")
+        cells = cells.zip_with(~grouped.fill_null(False), cells.str.replace("[.,]", ""))
     elif comma:
         cells = cells.str.replace_all(".", "", literal=True).str.replace(",", ".")
     elif point:
@@ -177,6 +177,8 @@ def integers(table: pl.DataFrame, column: str) -> NDArray[np.int64]:
 
 def seconds(table: pl.DataFrame, column: str) -> NDArray[np.float64]:
     """A column of seconds, `mm:ss` or `h:mm:ss`, each with any decimals. An empty cell is NaN."""
+    if table.is_empty():
+        return np.empty(0)
     cells = table[column].str.replace(r"\s*(s|sec)$", "")
     clock = cells.str.extract_groups(r"^(?:(\d+):)?(\d+):([0-5]?\d(?:[.,]\d+)?)$").struct.unnest()
     hours, minutes, rest = (part.str.replace(",", ".").cast(pl.Float64) for part in clock)

@@ -12,6 +12,7 @@ from catsg.formats.surgery import Split
 from catsg.formats.tables import integers, place_of, rates, read_csv
 from catsg.graph.scene_graphs import UNDETERMINED, SceneGraphs
 from catsg.graph.vocabulary import Vocabulary, plain
+from catsg.video.container import VIDEO_SUFFIXES
 
 VIDEO_TABLE = "videos.csv"
 SPLITS_FILE = "splits.json"
@@ -59,10 +60,18 @@ def read_video_table(path: Path, vocabulary: Vocabulary) -> dict[str, VideoFacts
             columns["identity"] = table["identity"]
         facts = {}
         for row, video in enumerate(table["video"]):
+            if video and Path(video).suffix.lower() in VIDEO_SUFFIXES:
+                video = Path(video).stem
             if video is None or video in facts:
                 raise CatsgError(f"{place_of(table, row)}: the video's name is missing or repeated")
             facts[video] = VideoFacts(**{name: cells[row] for name, cells in columns.items()})
     return facts
+
+
+def facts_of(name: str, listed: dict[str, VideoFacts]) -> VideoFacts:
+    """The table may have the name in another letter case."""
+    alike = (facts for other, facts in listed.items() if other.casefold() == name.casefold())
+    return listed.get(name) or next(alike, VideoFacts())
 
 
 def read_splits(path: Path, names: list[str]) -> list[tuple[str, Split | None]]:

@@ -1,7 +1,7 @@
 """The labels that `prepare` is given for one video, and how they join a segmenter's nodes."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,7 +17,10 @@ from catsg.formats.video_table import VIDEO_TABLE, read_video_table, with_techni
 from catsg.graph.scene_graphs import SceneGraphs, relation_rows
 from catsg.graph.timebase import HOLD_S
 from catsg.graph.vocabulary import CLOSE_TO, Vocabulary
-from catsg.video.reading import Recording, Video
+from catsg.video.reading import Recording, Sample, Stills, Video
+
+_NEAR_FRAMES = 3
+"""Half the spacing of the release's keys."""
 
 
 @dataclass
@@ -66,6 +69,10 @@ def find_labels(
     return dict(found)
 
 
+def _nearest(known: NDArray[np.int64], frames: NDArray[np.int64]) -> NDArray[np.intp]:
+    return np.searchsorted((known[1:] + known[:-1]) / 2, frames)
+
+
 def _check_table(table: LabelTable, recording: Recording, timed: bool) -> None:
     end = table.end.max(initial=0)
     if not table.in_frames and not timed:
@@ -102,12 +109,22 @@ class GivenLabels:
             self.graphs and self.graphs.present[:, ~vocabulary.is_instrument].any()
         )
 
+    def samples(self, recording: Recording) -> Iterator[Sample]:
+        """Those that become records: a video's labelled frames, or the stills near one."""
+        if not self.graphs:
+            return recording.samples()
+        known = self.graphs.frames
+        if not isinstance(recording, Stills):
+            return recording.frames(known.tolist())
+        frames = np.array(list(recording.paths))
+        distance = np.abs(known[_nearest(known, frames)] - frames)
+        return recording.frames(frames[distance <= _NEAR_FRAMES].tolist())
+
     def at(self, frames: Sequence[int], times: NDArray[np.float64] | None) -> SceneGraphs:
         """The labels of these frames; from graphs, those of the nearest record."""
         labels = SceneGraphs.blank(self.vocabulary, frames, times)
         if self.graphs:
-            known = self.graphs.frames
-            nearest = np.searchsorted((known[1:] + known[:-1]) / 2, labels.frames)
+            nearest = _nearest(self.graphs.frames, labels.frames)
             labels = self.graphs[nearest].replace(frames=labels.frames, times=times)
         for table in self.tables:
             labels = table.onto(labels)

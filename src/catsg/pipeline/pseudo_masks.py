@@ -93,7 +93,7 @@ class PseudoMasker:
 
     def run(self, recording: Recording, folder: Path) -> SceneGraphs:
         given, entry, vocabulary = self.labels.graphs, self.entry, self.model.vocabulary
-        samples = recording.frames(given.frames.tolist()) if given else recording.samples()
+        samples = self.labels.samples(recording)
         with progress(self.surgery.name, recording.duration_s) as done:
             stretches = self._segment(samples, folder, done)
             if not stretches:
@@ -104,7 +104,7 @@ class PseudoMasker:
                 self._segment(recording.frames(between), folder, done)
         seen = SceneGraphs.concatenate(stretches)
         if given and given.times is not None:
-            seen = seen.replace(times=given.times[np.searchsorted(given.frames, seen.frames)])
+            seen = seen.replace(times=np.interp(seen.frames, given.frames, given.times))
         only_human = set(seen.frames.tolist()) <= set(entry.human_masks)
         source: Source = "human labels" if only_human else entry.pseudo_masks_from
         graphs = self.labels.merge(seen.replace(provenance={"nodes": source}))
