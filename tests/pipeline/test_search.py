@@ -49,6 +49,11 @@ def test_only_what_changed_is_read_again(results, monkeypatch):
     assert (spans(results, step="Incision"), read) == ([("a", 4, 6), ("b", 2, 9)], ["a", "b"])
 
 
+def test_surgeries_of_one_name_are_told_apart_by_their_folders(results):
+    result(results / "june" / "a", surgery(5))
+    assert [name for name, _, _ in spans(results, step="Incision")] == ["results/a", "b", "june/a"]
+
+
 def test_a_damaged_index_changes_nothing(results):
     (results / library.INDEX).write_bytes(b"\x93junk")
     assert len(spans(results, step="Incision")) == 2

@@ -57,7 +57,8 @@ def _pair(
 ) -> tuple[Pairs, list[str]]:
     pairs = []
     for surgery in surgeries:
-        same = [p for p in predictions if surgery.path.absolute().is_relative_to(p.path.absolute())]
+        # Reviewed results are their own predictions, whatever they are called.
+        same = [p for p in predictions if p.origin and p.path.absolute() == surgery.path.absolute()]
         found = same or [p for p in predictions if identity_of(p.name) == identity_of(surgery.name)]
         if len(found) > 1:
             raise CatsgError(f"{found[0].path} and {found[1].path} both predict {surgery.name}")

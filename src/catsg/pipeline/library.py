@@ -1,6 +1,7 @@
 """Many surgeries, each reduced to its moments and measures, and remembered in an index file."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -198,6 +199,11 @@ def open_library(roots: Sequence[Path], source_fps: float | None = None) -> list
     found = [entry for root in roots for entry in _entries(root, source_fps)]
     entries = list({(entry.path.absolute(), entry.name): entry for entry in found}.values())
     require_one_vocabulary(entries)
+    # Recorders reuse their names, which the folders then tell apart.
+    names = Counter(entry.name for entry in entries)
+    for entry in entries:
+        if names[entry.name] > 1:
+            entry.name = f"{entry.path.absolute().parent.name}/{entry.name}"
     return entries
 
 

@@ -73,7 +73,7 @@ def _warn(entries: Sequence[Entry], query: Query, vocabulary: Vocabulary) -> Non
     if untimed := sum(
         entry.measures.total_s is None for entry in entries if not len(entry.moments)
     ):
-        say(f"{untimed} surgeries have no times and were not searched; --source-fps gives them.")
+        say(f"Not searched, having no times: {untimed} of {len(entries)}. --source-fps gives them.")
 
 
 def _file_name(row: dict[str, object], number: int) -> str:
