@@ -64,3 +64,9 @@ def test_outlines_give_the_mask_back():
     drawn = Outlines.concatenate(parts).mask(1)
     assert (drawn == masks[1]).mean() > 0.99
     assert ((drawn == CANNULA) == (masks[1] == CANNULA)).all()
+
+
+def test_the_tip_of_a_broken_shaft_is_on_its_inner_piece():
+    mask = eye()
+    mask[96:104, :150] = mask[96:104, 170:220] = mask[10:30, 340:360] = CANNULA
+    assert ground(mask, CATSG).tip[CANNULA] == pytest.approx([0.55, 0.5], abs=0.005)

@@ -81,8 +81,11 @@ def test_an_instrument_elsewhere_or_after_a_pause_is_a_new_one():
 def test_changed_patches_are_encoded_at_once_and_the_others_in_turn():
     changes, picture = ChangedPatches((4, 8)), np.full((128, 256, 3), 100, np.uint8)
     assert len(changes.choose(picture)) == 32
-    picture[96:, 224:] = 200
-    rounds = [changes.choose(picture) for _ in range(5)]
+    assert len(changes.choose(picture + 1)) == 0
+    rounds = []
+    for level in (200, 100, 200, 100, 200):
+        picture[96:, 224:] = level
+        rounds.append(changes.choose(picture))
     assert 31 in rounds[0] and len(rounds[0]) < 16
     assert set(np.concatenate(rounds)) == set(range(32))
     assert len(changes.choose(picture // 3)) == 32

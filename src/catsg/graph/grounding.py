@@ -68,6 +68,16 @@ def _circle(contours: list[NDArray[Any]], shape: tuple[int, ...], aspect: float)
     return [x / aspect, y, radius] if radius < 1.5 else [np.nan] * 3
 
 
+def _shaft(regions: list[NDArray[Any]], height: int) -> NDArray[Any]:
+    """The largest region with the pieces in line with it: glare and the wound break a shaft."""
+    if len(regions) == 1:
+        return regions[0]
+    dx, dy, x, y = cv2.fitLine(regions[0], cv2.DIST_L2, 0, 0.01, 0.01).ravel()
+    aside = [np.abs((region[:, 0] - (x, y)) @ (dy, -dx)).min() for region in regions[1:]]
+    in_line = [r for r, off in zip(regions[1:], aside, strict=True) if off < 0.03 * height]
+    return np.concatenate([regions[0], *in_line])
+
+
 def _tip(contour: NDArray[Any], shape: tuple[int, ...], aspect: float, eye: ArrayLike) -> Any:
     """The end farthest from where the shaft enters the picture or, if it does not, nearest the eye."""
     pixels = contour[:, 0]
@@ -121,7 +131,7 @@ def ground(mask: Mask, vocabulary: Vocabulary, aspect_ratio: float | None = None
     limbus, pupil = disc(vocabulary.roles.limbus), disc((vocabulary.roles.pupil,))
     eye = np.nan_to_num(limbus[:2], nan=0.5)
     for object_id in np.flatnonzero(present & vocabulary.is_instrument).tolist():
-        tip[object_id] = _tip(regions[object_id][0], mask.shape, aspect, eye)
+        tip[object_id] = _tip(_shaft(regions[object_id], height), mask.shape, aspect, eye)
     size = np.where(present, area, np.nan).astype(np.float32)
     return Scene(present, pos, size, box, tip, limbus, pupil, contacts(mask, present), rings)
 

@@ -12,6 +12,8 @@ SHARE = 0.25
 """Of the patches, encoded at every picture: those that changed most since they last were."""
 MUST = 0.15
 """A patch that has changed by this share of the picture's brightness is encoded in any case."""
+STILL = 0.02
+"""If no patch has changed by more, the picture is the same but for noise, and none is encoded."""
 CUT = 0.5
 """If this share of the patches must be encoded, all are."""
 NEAR_INSTRUMENT = 2.5
@@ -37,6 +39,8 @@ class ChangedPatches:
         change = np.sqrt(np.einsum("ij,ij->i", moved, moved) / moved.shape[1]) / (
             patches.mean() + 8
         )
+        if change.max() < STILL:
+            return np.empty(0, np.intp)
         cut = (change > MUST).mean() > CUT
         change *= self.attention
         count = len(change) if cut else max(int((change > MUST).sum()), round(SHARE * len(change)))

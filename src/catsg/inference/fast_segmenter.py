@@ -54,12 +54,15 @@ class FastSegmenter:
 
     def follow(self) -> Callable[[NDArray[np.uint8]], Segmentation]:
         changes, memory = ChangedPatches(self.grid), self.blank
+        found: Segmentation
 
         def segment(clip: NDArray[np.uint8]) -> Segmentation:
-            nonlocal memory
-            outputs, memory = self.run(clip[-1], changes.choose(clip[-1]), memory)
-            changes.watch(outputs[0][-1])
-            return self._finish(outputs)
+            nonlocal memory, found
+            if len(patches := changes.choose(clip[-1])):
+                outputs, memory = self.run(clip[-1], patches, memory)
+                changes.watch(outputs[0][-1])
+                found = self._finish(outputs)
+            return found
 
         return segment
 

@@ -80,7 +80,8 @@ def relative_paths(paths: Sequence[Path], folder: Path) -> tuple[str, ...]:
             return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
         return path.name
 
-    return tuple(map(relative, paths))
+    # JSON cannot hold the bytes of a name that is not Unicode.
+    return tuple(relative(path).encode(errors="replace").decode() for path in paths)
 
 
 def summarise(
