@@ -5,9 +5,12 @@ import pytest
 
 import catsg
 from catsg import CATSG, CatsgError, SceneGraphs, Vocabulary
-from catsg.formats.edits import Approve, Step, StepSpan
+from catsg.formats.edits import Approve, Outline, Polygon, Step, StepSpan
 from catsg.formats.masks import write_mask
 from catsg.formats.origin import Origin, write_origin
+from catsg.formats.outlines import write_outlines
+from catsg.graph.grounding import graphs_from_scenes, ground
+from catsg.graph.outlines import Outlines, draw_rings
 from tests.pipeline.analyzed import result, review, surgery
 
 
@@ -102,3 +105,16 @@ def test_cholec80_files_are_scored_as_they_are(real_data):
     folder = real_data / "cholec80-predictions"
     scores = catsg.evaluate("steps", folder / "gt-phase", folder / "phase")
     assert (round(scores["macro_f1"], 4), round(scores["edit"], 4)) == (81.2782, 18.2207)
+
+
+def test_confirmed_outlines_are_the_truth_for_the_models_own_masks(tmp_path):
+    def pupil(bottom):
+        return (0, 0), (31, 0), (31, bottom), (0, bottom)
+
+    scene = ground(draw_rings([(0, np.int16(pupil(15)))], (32, 32)), CATSG)
+    folder = result(tmp_path / "a", graphs_from_scenes([scene] * 2, CATSG, [1, 2], [0, 0.2], 1))
+    write_outlines(folder, Outlines.from_rings([scene.rings] * 2, (32, 32)))
+    redrawn = Outline(2, (32, 32), (Polygon("Pupil", pupil(31)),), confirmed=True)
+    review(folder, redrawn, Approve(outlines=True))
+    scores = catsg.evaluate("masks", tmp_path, tmp_path)
+    assert (scores["miou"], scores.frames) == (50, 1)
