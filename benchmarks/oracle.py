@@ -24,7 +24,7 @@ SMOLVLM = OracleSettings(
     checks=1,
     validation_frames=2,
 )
-SCALE = table3.Scale(tiny=True, segmenter_steps=1500, relation_steps=600, oracle=SMOLVLM)
+SCALE = table3.Scale(tiny=True, relation_steps=600, oracle=SMOLVLM, sample=20)
 ROWS = ["oracle-sv", "oracle-svt", "catsgg", "catsgg+", "segmenter"]
 
 
@@ -32,7 +32,7 @@ def main(folder, rows):
     data = folder / "simulated"
     if not (data / "splits.json").is_file():
         simulate(data, 20, duration_s=12, size=(144, 256), split=True)
-    request = Request(open_dataset(data), folder, Options(sample=20))
+    request = Request(open_dataset(data), folder, Options(sample=SCALE.sample))
     for row in table3.table(request, SCALE).rows:
         if row.key in rows:
             figures = request.remembered(lambda row=row: row.run(0), row.key, row.settings)

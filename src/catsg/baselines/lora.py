@@ -62,7 +62,7 @@ def pretrained(auto_class: Any, name: str, **options: Any) -> Any:
 
 
 def _import_peft() -> Any:
-    """As it is imported, bitsandbytes downloads and runs a CPU kernel if it can import `kernels`."""
+    """On import, bitsandbytes downloads and runs a CPU kernel if it can import `kernels`."""
     logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
     modules: dict[str, Any] = sys.modules
     kernels, modules["kernels"] = modules.get("kernels"), None
@@ -113,7 +113,7 @@ def adapter_weights(model: torch.nn.Module) -> dict[str, Tensor]:
 
 
 def answer_loss(model: Any, batch: dict[str, Tensor], weights: Tensor | None = None) -> Tensor:
-    """Cross-entropy on the tokens whose `labels` are not `NOT_ANSWER`, by `weights` per token id."""
+    """Cross-entropy where `labels` is not `NOT_ANSWER`, with `weights` per token id."""
     inputs = {name: value for name, value in batch.items() if name != "labels"}
     following = batch["labels"][:, 1:]
     # Logits for the whole vocabulary at each token of the prompt would be most of the memory.

@@ -45,6 +45,7 @@ from catsg.training.labelled_frames import samples
 from catsg.training.loop import Hardware, Schedule, fit
 
 DEFAULT_IMAGE_MODEL = "llava-hf/llava-1.5-7b-hf"
+PUBLISHED_LORA = Lora(rank=128, alpha=256, dropout=0.05)
 _LONGEST_SIDE = 512
 _ANSWERED_TOGETHER = 16
 
@@ -52,7 +53,7 @@ _ANSWERED_TOGETHER = 16
 @dataclass(frozen=True)
 class OracleSettings:
     name: str = DEFAULT_IMAGE_MODEL
-    lora: Lora = Lora(rank=128, alpha=256, dropout=0.05)
+    lora: Lora = PUBLISHED_LORA
     rate: float = 2e-5
     batch_size: int = 8
     steps: int | None = None

@@ -104,8 +104,10 @@ class Memory:
         self._holding, self.records = now, self.records + 1
 
     def before(self, record: int, dropout: Generator | None = None) -> str:
-        """What the earlier records left: the last five events, and each triplet that held before
-        those. `dropout` withholds it from half of the samples, and half of its entries from the rest."""
+        """What the earlier records left: the last five events, and what held before those.
+
+        `dropout` withholds it from half of the samples, and half of its entries from the rest.
+        """
         events = self._events[: bisect_left(self._events, (record,))]
         older = dict.fromkeys(triplet for _, holds, triplet in events[:-SHORT_MEMORY] if holds)
         long = [_item(triplet, self.vocabulary) for triplet in older]

@@ -31,14 +31,14 @@ class PaperSegmenterConfig(msgspec.Struct, frozen=True):
     def tiny(cls, objects: int) -> "PaperSegmenterConfig":
         return cls(
             objects,
-            size=(96, 160),
-            backbone=SwinSize(16, (1, 1, 2, 1), 16, (8, 3, 3), stochastic_depth=0.0),
-            queries=24,
+            size=(64, 112),
+            backbone=SwinSize(16, (1, 1, 1, 1), 16, (8, 2, 2), stochastic_depth=0.0),
+            queries=16,
             width=64,
             heads=2,
             encoder_layers=1,
             decoder_layers=2,
-            points=1024,
+            points=512,
         )
 
 
@@ -101,7 +101,7 @@ class PaperSegmenter(nn.Module):
         self.register_buffer("deviation", 255 * torch.tensor([0.229, 0.224, 0.225]), False)
 
     def forward(self, clips: Tensor) -> list[Prediction]:
-        """(batch, frames, height, width, 3) bytes to the last frame's predictions, the best last."""
+        """(batch, frames, height, width, 3) bytes to each layer's prediction for the last frame."""
         stages = self.backbone(((clips - self.mean) / self.deviation).permute(0, 4, 1, 2, 3))
         last = zip(self.norms, stages, strict=True)
         return self.head([norm(stage[:, -1]).permute(0, 3, 1, 2) for norm, stage in last])
@@ -137,7 +137,7 @@ class PaperSegmenter(nn.Module):
         return mask.byte(), scores, queries[surest]
 
     def parameter_groups(self, rate: float, pretrained: bool) -> list[dict[str, Any]]:
-        """A pretrained backbone learns at a tenth of the rate. Norms and embeddings do not decay."""
+        """A pretrained backbone learns at a tenth of the rate. Norms and tables do not decay."""
         groups: dict[tuple[bool, bool], list[Tensor]] = {}
         for name, weights in self.named_parameters():
             table = any(word in name for word in ("position_bias", "queries_", "level_embed"))

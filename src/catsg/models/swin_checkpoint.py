@@ -38,8 +38,8 @@ def _read(path: Path) -> dict[str, Tensor]:
         return _tensors(torch.load(path, map_location="cpu", weights_only=True))
     except (pickle.UnpicklingError, SafetensorError, RuntimeError, EOFError, LookupError) as error:
         raise CatsgError(
-            f"{path}: not a checkpoint of plain tensors. It is damaged, or it holds Python objects, "
-            "which are never loaded because that could run code"
+            f"{path}: not a checkpoint of plain tensors. It is damaged, or it holds Python "
+            "objects, which are never loaded because that could run code"
         ) from error
 
 
@@ -65,8 +65,9 @@ class SwinCheckpoint:
         ]
         if len(prefixes) != 1:
             raise CatsgError(
-                f"{path}: it holds {len(prefixes)} Video Swin backbones, where one is needed (a key "
-                f"that ends in {_FIRST}, with five dimensions). Its keys: {_some(self.tensors)}"
+                f"{path}: it holds {len(prefixes)} Video Swin backbones, where one is needed "
+                f"(a key that ends in {_FIRST}, with five dimensions). "
+                f"Its keys: {_some(self.tensors)}"
             )
         self.keys = {
             _torchvision_key(key.removeprefix(prefixes[0])): key
@@ -83,7 +84,7 @@ class SwinCheckpoint:
         return SWIN_S if any(key.startswith("features.4.6.") for key in self.keys) else SWIN_T
 
     def load_into(self, backbone: VideoSwin) -> list[str]:
-        """Set every one of the backbone's weights, and return the file's keys that have no place."""
+        """Set all of the backbone's weights, and return the file's keys that have no place."""
         wanted = dict(backbone.named_parameters())
         found = {ours: self.tensors[key] for ours, key in self.keys.items() if ours in wanted}
         faults = {

@@ -45,7 +45,7 @@ class VideoSwin(nn.Module):
         self.appended = 2 - temporal_stride
 
     def forward(self, clips: Tensor) -> list[Tensor]:
-        """(batch, 3, frames, height, width) to each stage's (batch, slices, rows, columns, width)."""
+        """(batch, 3, frames, height, width) to (batch, slices, rows, columns, width) per stage."""
         patches = self.patch_embed.proj(F.pad(clips, (0, 0, 0, 0, 0, self.appended)))
         tokens = self.patch_embed.norm(patches.permute(0, 2, 3, 4, 1))
         # Stages and patch mergings alternate.

@@ -29,7 +29,7 @@ from catsg.training.loop import Hardware, Schedule, fit
 
 KIND = "paper-segmenter"
 PUBLISHED = Schedule(steps=30_000, batch_size=1, rate=1e-4, clip=0.01, mixed=True)
-TINY = Schedule(steps=1000, batch_size=1, rate=2e-3)
+TINY = Schedule(steps=2000, batch_size=1, rate=4e-3)
 
 
 class ChunkSegmenter:
@@ -92,7 +92,7 @@ def sample_chunks(
 
 @dataclasses.dataclass
 class _Epochs:
-    """Every chunk once per epoch, in a new order, and mirrored half of the time."""
+    """Every chunk once per epoch, in a new order."""
 
     chunks: list[Chunk]
     seed: int
@@ -100,9 +100,7 @@ class _Epochs:
     def __getitem__(self, number: int) -> Chunk:
         epoch, place = divmod(number, len(self.chunks))
         rng = np.random.default_rng([self.seed, epoch])
-        clip, mask = self.chunks[rng.permutation(len(self.chunks))[place]]
-        way = rng.choice([1, -1], len(self.chunks))[place]
-        return Chunk(clip[:, :, ::way].copy(), mask[:, ::way].copy())
+        return self.chunks[rng.permutation(len(self.chunks))[place]]
 
 
 def _starting_network(

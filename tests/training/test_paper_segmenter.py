@@ -1,0 +1,106 @@
+import dataclasses
+
+import numpy as np
+import pytest
+import torch
+
+import catsg
+from catsg import CATSG, CatsgError
+from catsg.formats.dataset import open_dataset
+from catsg.inference.model_folder import Model
+from catsg.metrics.masks import MaskConfusion
+from catsg.models.paper_segmenter import PaperSegmenter, PaperSegmenterConfig
+from catsg.models.video_swin import VideoSwin
+from catsg.simulator.dataset import simulate
+from catsg.training.labelled_frames import clips
+from catsg.training.paper_segmenter import restore, sample_chunks, train_paper_segmenter
+from catsg.training.relation_examples import chunk_ends
+from catsg.training.relations import RelationRecipe, train_relations
+from catsg.training.segmenter import SegmenterRecipe, train_segmenter
+
+TINY = PaperSegmenterConfig.tiny(len(CATSG.objects))
+
+
+@pytest.fixture(scope="module")
+def surgery(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("simulated")
+    simulate(folder, 1, duration_s=8, size=TINY.size)
+    return open_dataset(folder).surgeries[0]
+
+
+@pytest.fixture(scope="module")
+def three_chunks(surgery):
+    graphs = surgery.graphs()
+    chosen = graphs[chunk_ends(graphs, 3)]
+    masks = {key: surgery.masks[key] for key in chosen.frames.tolist()}
+    return dataclasses.replace(surgery, read=lambda: chosen, masks=masks)
+
+
+@pytest.fixture(scope="module")
+def overfitted(three_chunks, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained") / "model"
+    train_segmenter([three_chunks], [], CATSG, folder, SegmenterRecipe("paper-tiny", steps=240))
+    return train_relations([three_chunks], [], CATSG, folder, RelationRecipe("paper", steps=100))
+
+
+def test_the_tiny_preset_overfits_the_masks_of_a_few_chunks(overfitted, three_chunks):
+    segmenter, confusion = overfitted.load("segmenter"), MaskConfusion(CATSG)
+    for key, clip in clips(three_chunks, three_chunks.masks, segmenter.size, 8):
+        found = segmenter(clip)
+        confusion.add(three_chunks.masks[key], found.mask)
+    print("MIOU", confusion.scores().figures)
+    assert confusion.scores()["miou"] > 70
+    assert found.queries.shape == (len(CATSG.objects), TINY.width)
+
+
+def test_analysis_gives_the_overfitted_relations_and_a_graph_from_the_first_frame(
+    overfitted, three_chunks
+):
+    graphs = catsg.analyze(three_chunks.video, model=overfitted, all_predicates=True)
+    assert graphs.frames.tolist() == list(range(1, 41))
+    assert graphs.present[0].any()
+    truth = three_chunks.graphs()
+    found = graphs[np.isin(graphs.frames, truth.frames)]
+    columns = ["record", "subject", "predicate", "object"]
+    assert set(found.semantic[columns].tolist()) == set(truth.semantic[columns].tolist())
+
+
+def test_objects_without_a_training_mask_are_listed_and_never_predicted(overfitted):
+    assert "Vannas Scissors" in overfitted.parts["segmenter"].unseen
+    found = overfitted.load("segmenter")(np.zeros((8, *TINY.size, 3), np.uint8))
+    assert found.scores[CATSG.id("object", "Vannas Scissors")] == 0
+
+
+def test_chunks_come_one_from_each_stretch_of_the_video(surgery):
+    numbered = {key: np.full(TINY.size, key, np.uint8) for key in surgery.masks}
+    marked = dataclasses.replace(surgery, masks=numbered)
+    chunks = sample_chunks(marked, 4, TINY.size, np.random.default_rng(0))
+    assert [(int(chunk.mask[0, 0]) - 1) // 10 for chunk in chunks] == [0, 1, 2, 3]
+    assert {chunk.clip.shape for chunk in chunks} == {(8, *TINY.size, 3)}
+
+
+def test_training_starts_from_the_backbone_and_reports_the_keys_left_out(surgery, tmp_path, cli):
+    state = VideoSwin(TINY.backbone).state_dict()
+    torch.save(state | {"head.weight": torch.zeros(1)}, tmp_path / "swin.pth")
+    options = ["--preset", "paper-tiny", "--steps", 1, "--backbone", tmp_path / "swin.pth"]
+    outcome = cli("train", "segmenter", surgery.path.parent, "-o", tmp_path / "model", *options)
+    assert outcome.status == 0, outcome.err
+    assert "left out: head.weight" in outcome.err
+    model = Model(tmp_path / "model")
+    assert model.parts["segmenter"].recipe["chunks"] == 18
+    # One step of Adam moves a weight by at most its rate, which is a tenth of 4e-3.
+    torch.testing.assert_close(restore(model).backbone.state_dict(), state, rtol=0, atol=5e-4)
+
+
+def test_fine_tuning_needs_a_paper_segmenter(surgery):
+    with pytest.raises(CatsgError, match="no paper segmenter to start from"):
+        train_paper_segmenter([surgery], CATSG, start=Model())
+
+
+def test_the_published_size_has_100_queries_and_ten_supervised_outputs():
+    with torch.device("meta"):
+        network = PaperSegmenter(PaperSegmenterConfig(29))
+    assert network.head.decoder.queries_features.weight.shape == (100, 256)
+    assert 1 + len(network.head.decoder.decoder.layers) == 10
+    # torchvision's swin3d_t has 28,158,070, with a classifier of 400 classes.
+    assert sum(p.numel() for p in network.backbone.parameters()) == 28_158_070 - 400 * 769
