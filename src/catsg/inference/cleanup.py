@@ -14,7 +14,8 @@ from catsg.graph.vocabulary import NO_OBJECT, Vocabulary
 BEST = 255
 """In `layers`, the value of a pixel's most likely layer. Each 12 below is one logit behind."""
 NEARLY = BEST - 24
-EYE_PRESENCE = 0.5
+EYE_PRESENCE = 0.7
+SMALLEST_EYE = 0.01
 ANATOMY_PRESENCE = 0.15
 SMALLEST_INSTRUMENT = 1.2e-3
 SECOND_SHARE = 0.15
@@ -50,16 +51,23 @@ class MaskBuilder:
     ) -> tuple[Mask, Floats]:
         """`layers`: (anatomy + 1, h, w), changed in place. `names`: (h / 4, w / 4, instruments)."""
         scores = presence * self.known
-        if self.limbus and scores[self.limbus].max() < EYE_PRESENCE:
-            return np.full(self.size, NO_OBJECT, np.uint8), scores
         layers[: self.anatomy][scores[: self.anatomy] < ANATOMY_PRESENCE] = 0
         for parts in (self.limbus, self.pupil):
             self._keep_largest(layers, parts)
+        if self.limbus and not self._shows_eye(layers, scores):
+            return np.full(self.size, NO_OBJECT, np.uint8), scores
         named = self._name_instruments(layers, names, scores)
         mask = best_layer(layers, self.size)
         named = cv2.resize(named, self.size[::-1], interpolation=cv2.INTER_NEAREST)
         cv2.copyTo(named, (mask == self.anatomy).view(np.uint8), mask)
         return mask, scores
+
+    def _shows_eye(self, layers: NDArray[np.uint8], scores: Floats) -> bool:
+        areas = np.array([np.count_nonzero(layers[part] == BEST) for part in self.limbus])
+        large_enough = (
+            areas.sum() > SMALLEST_EYE * layers[0].size and areas.min() > 0.02 * areas.sum()
+        )
+        return bool(large_enough and scores[self.limbus].max() >= EYE_PRESENCE)
 
     @staticmethod
     def _keep_largest(layers: NDArray[np.uint8], parts: list[int]) -> None:

@@ -44,5 +44,7 @@ def fast_segmenter_loss(logits: Logits, masks: Tensor, named: Tensor) -> Tensor:
     present = torch.cat([truth[:, :anatomy].sum((2, 3)) > 30, cells > 0.7], 1)
     trusted = torch.ones_like(logits.presence, dtype=torch.float32)
     trusted[:, anatomy:] = named[:, None]
+    # A picture without an eye teaches through nothing but this term.
+    trusted[unlabelled.flatten(1).all(1), :anatomy] = 6
     presence = F.binary_cross_entropy_with_logits(logits.presence.float(), present.float(), trusted)
     return cross_entropy + pooled_dice.mean() + instrument_dice.mean() + 0.6 * naming + 2 * presence

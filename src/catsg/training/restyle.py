@@ -10,7 +10,7 @@ from catsg.graph.vocabulary import Vocabulary
 Picture = NDArray[np.uint8]
 
 
-def _smooth_noise(rng: Generator, shape: tuple[int, ...], cells: int) -> NDArray[np.float32]:
+def smooth_noise(rng: Generator, shape: tuple[int, ...], cells: int) -> NDArray[np.float32]:
     coarse = rng.standard_normal((cells, cells * 2), np.float32)
     return np.asarray(cv2.resize(coarse, (shape[1], shape[0]), interpolation=cv2.INTER_CUBIC))
 
@@ -49,7 +49,7 @@ def recolour_eye(
         rim = (cv2.dilate(disc, np.ones((61, 61), np.uint8)) > disc) & (
             mask < len(vocabulary.anatomy)
         )
-        blots = rim & (_smooth_noise(rng, mask.shape, 16) > rng.uniform(1.4, 2))
+        blots = rim & (smooth_noise(rng, mask.shape, 16) > rng.uniform(1.4, 2))
         ink = np.diag(rng.uniform((0.2, 0.05, 0.2), (0.6, 0.3, 0.8)))
         picture = _blend(picture, cv2.transform(picture, ink), blots, 5)
     return picture
@@ -58,7 +58,7 @@ def recolour_eye(
 def darken(picture: Picture, where: NDArray[np.bool_], rng: Generator) -> Picture:
     """Turn a region into unlit skin and drapes."""
     colour = np.array(cv2.mean(picture)[:3]) * rng.uniform(0, 0.7) * rng.uniform(0.7, 1.3, 3)
-    folds = 1 + rng.uniform(0, 0.4) * _smooth_noise(rng, where.shape, int(rng.integers(3, 30)))
+    folds = 1 + rng.uniform(0, 0.4) * smooth_noise(rng, where.shape, int(rng.integers(3, 30)))
     dark = cv2.merge([cv2.convertScaleAbs(folds, alpha=level) for level in colour])
     return _blend(picture, dark, where, rng.integers(1, 12))
 
@@ -69,7 +69,7 @@ def relight(
     """Other microscopes: uneven light, a spotlight on the eye with a dark surround, hard contrast."""
     height, width = picture.shape[:2]
     y, x = np.mgrid[0:height:8, 0:width:8].astype(np.float32)
-    gain = np.exp(_smooth_noise(rng, x.shape, 2) * rng.uniform(0, 0.2))
+    gain = np.exp(smooth_noise(rng, x.shape, 2) * rng.uniform(0, 0.2))
     floor = np.zeros(3)
     if spotlight:
         spot = np.array(centre) + rng.normal(0, 0.25 * radius, 2)
@@ -110,31 +110,4 @@ def rerecord(picture: Picture, rng: Generator) -> Picture:
             cv2.imencode(".jpg", large[..., ::-1], quality)[1], cv2.IMREAD_COLOR_RGB
         )
         picture = cv2.resize(large, (width, height))
-    return picture
-
-
-def without_eye(size: tuple[int, int], texture: Picture, rng: Generator) -> Picture:
-    """A picture such as recorders make before and after a surgery: a room, a title, a blur."""
-    height, width = size
-    cells = int(rng.integers(1, 24))
-    planes = [_smooth_noise(rng, size, cells) * rng.uniform(0, 50) for _ in range(2)]
-    colours = planes[0][..., None] + planes[1][..., None] * rng.normal(0, 0.5, 3)
-    picture = (colours + rng.uniform(0, 230, 3)).clip(0, 255).astype(np.uint8)
-    if rng.random() < 0.3:
-        tile = texture[: texture.shape[0] // 3, : texture.shape[1] // 6]
-        picture = cv2.resize(tile, (width, height))
-    for _ in range(rng.choice([0, 3, 12, 80])):
-        colour = rng.uniform(0, 255, 3).tolist()
-        corners = (rng.random((1, 2)) + rng.normal(0, 0.2, (4, 2))) * (width, height)
-        x, y = corners[0].astype(int).tolist()
-        match rng.integers(4):
-            case 0:
-                cv2.fillPoly(picture, [corners.astype(np.int32)], colour, cv2.LINE_AA)
-            case 1:
-                cv2.rectangle(picture, (x, y), corners[1].astype(int).tolist(), colour, -1)
-            case 2:
-                cv2.circle(picture, (x, y), int(rng.integers(3, height // 3)), colour, -1)
-            case _:
-                text = "".join(map(chr, rng.integers(48, 122, 12)))
-                cv2.putText(picture, text, (x, y), 0, rng.uniform(0.4, 2), colour, 2)
     return picture

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from catsg.graph.scene_graphs import Source
 from catsg.graph.vocabulary import NO_OBJECT, Vocabulary
-from catsg.training.restyle import Picture, darken, recolour_eye, relight, rerecord, without_eye
+from catsg.training.restyle import Picture, darken, recolour_eye, relight, rerecord
+from catsg.training.without_eye import without_eye
 
-SHARE_WITHOUT_EYE = 0.025
+SHARE_WITHOUT_EYE = 0.04
 SHARE_PASTED = 0.5
 SHARE_WIDE = 0.22
 SHARES = {"human labels": 0.83, "model trained on real labels": 0.1, "simulator": 0.07}
