@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -127,25 +128,34 @@ def test_a_local_worker_that_dies_costs_only_its_own_task():
         assert later.result() == 2
 
 
-def test_a_dask_cluster_finishes_the_batch_although_a_worker_is_killed(archive, tmp_path):
+@pytest.fixture
+def cluster(tmp_path):
+    """A scheduler in this process, and two worker processes by their names."""
     distributed = pytest.importorskip("distributed")
-    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with (
-        distributed.LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            scheduler_kwargs={"dashboard": False},
-            local_directory=tmp_path / "dask",
-            **loopback,
-        ) as cluster,
-        ThreadPoolExecutor(1) as thread,
-    ):
-        batch = thread.submit(
-            analyze_many, [archive / "in"], tmp_path / "out", scheduler=cluster.scheduler_address
-        )
-        while not (busy := [w for w in list(cluster.scheduler.workers.values()) if w.processing]):
+    place = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    options = ["--no-nanny", "--no-dashboard", "--nthreads=1", f"--local-directory={tmp_path}"]
+    options += [f"--{key.replace('_', '-')}={value}" for key, value in place.items()]
+    with distributed.LocalCluster(
+        n_workers=0, scheduler_kwargs={"dashboard": False}, **place
+    ) as local:
+        start = [sys.executable, "-m", "distributed.cli.dask_worker", local.scheduler_address]
+        workers = {n: subprocess.Popen([*start, *options, f"--name={n}"]) for n in ("one", "two")}
+        yield local.scheduler, workers
+        for worker in workers.values():
+            worker.kill()
+            worker.wait()
+
+
+def test_a_dask_cluster_finishes_the_batch_although_a_worker_is_killed(archive, cluster, tmp_path):
+    scheduler, workers = cluster
+    output = tmp_path / "out"
+    with ThreadPoolExecutor(1) as thread:
+        batch = thread.submit(analyze_many, [archive / "in"], output, scheduler=scheduler.address)
+        busy = []
+        while not (busy and any(output.glob(".draft-*"))):
             assert not batch.done(), batch.result()
             time.sleep(0.01)
-        os.kill(cluster.workers[busy[0].name].pid, 9)
+            busy = [state.name for state in list(scheduler.workers.values()) if state.processing]
+        workers[busy[0]].kill()
         assert [outcome.status for outcome in batch.result()] == ["analyzed", "failed", "analyzed"]
-    assert graphs_in(tmp_path / "out") == graphs_in(archive / "out")
+    assert graphs_in(output) == graphs_in(archive / "out")

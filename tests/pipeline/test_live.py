@@ -67,7 +67,8 @@ def test_ctrl_c_on_a_silent_pipe_leaves_a_complete_result(clip, tmp_path):
 
 
 @pytest.mark.parametrize("status", ["200 OK", "401 Unauthorized"])
-def test_the_password_is_neither_printed_nor_saved(status, clip, tmp_path, cli):
+def test_the_password_is_neither_printed_nor_saved(status, clip, tmp_path, cli, monkeypatch):
+    monkeypatch.delenv("http_proxy", raising=False)
     content = clip.read_bytes()[: 188 * 200]
     with serving([f"HTTP/1.0 {status}\r\n\r\n".encode(), content]) as url:
         url = url.replace("tcp://", "http://nurse:s3cret@") + "/one?key=s3cret"

@@ -8,7 +8,7 @@ from catsg.video.addresses import without_secrets
 from catsg.video.decoding import Slot, on_ticks
 from catsg.video.feed import Feed
 from tests.video.recordings import KINDS, Kind, read_counter, record
-from tests.video.streams import never_late, serving
+from tests.video.streams import never_late, rtsp_camera, serving
 
 
 @pytest.mark.parametrize("kind", [KINDS["mpeg_ts_late_start"], KINDS["mkv"], Kind("flv")])
@@ -19,6 +19,14 @@ def test_a_stream_gives_the_frames_that_its_file_would(kind, tmp_path, monkeypat
         samples = [sample for sample, _ in Feed(url, patience_s=0)]
     expected = [int(tick * kind.fps / 5) + 1 for tick in range(10)]
     assert [s.key for s in samples] == [read_counter(s) for s in samples] == expected
+
+
+def test_an_rtsp_camera_is_read(tmp_path, monkeypatch):
+    never_late(monkeypatch)
+    path = record(tmp_path / "clip.h264", Kind(options={"tune": "zerolatency"}), 1)
+    with rtsp_camera(path) as url:
+        samples = [sample for sample, _ in Feed(url, patience_s=0)]
+    assert [s.key for s in samples] == [read_counter(s) for s in samples] == [1, 7, 13, 19, 25]
 
 
 def test_after_a_reconnection_keys_and_times_run_on(tmp_path, monkeypatch):

@@ -130,13 +130,13 @@ def fit(
 
     size, first = schedule.batch_size, len(losses)
     turns = range(first * fabric.world_size, schedule.steps * fabric.world_size)
-    numbers = [
+    numbers: Any = [
         range(n * size, (n + 1) * size) for n in turns[fabric.global_rank :: fabric.world_size]
     ]
     dataset: Any = samples
     batches = DataLoader(
         dataset, batch_sampler=numbers, collate_fn=collate, num_workers=hardware.loaders
-    )  # type: ignore[arg-type]
+    )
     saved_at = time.monotonic()
     bar = progress(label, schedule.steps) if fabric.is_global_zero else nullcontext(None)
     with bar as show:

@@ -172,6 +172,7 @@ class Feed:
             "protocol_whitelist": protocols,
             "analyzeduration": "200000",
             "overrun_nonfatal": "1",
+            "rtsp_flags": "prefer_tcp",
             **DECODER_OPTIONS,
         }
         try:

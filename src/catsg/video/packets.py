@@ -48,11 +48,14 @@ class Packets:
         self._jump = _JUMP_S / self.unit_s
 
     def __iter__(self) -> Iterator[Packet]:
-        shift, last, suspect = 0, None, 0
+        shift, last, suspect, stamped = 0, None, 0, False
         for (packet, stamp, after_rubbish, waited_s), following in self._with_following():
             # A guessed decoding time shows a hole only some packets after it.
             suspect = _REORDER if after_rubbish else suspect - 1
             expected = 0 if last is None else last + self.step
+            if stamp is not None and not stamped:
+                # RTP's first packet comes without a time.
+                shift, stamped = 0 if last is None else expected - stamp, True
             now = expected if stamp is None else stamp + shift
             gap = 0 if last is None else now - last
             backwards = gap < (-self._jump if packet.dts is None else 0)

@@ -67,7 +67,7 @@ def _files(paths: Sequence[Path]) -> list[Path]:
             raise CatsgError(f"{path}: {'not a regular file' if path.exists() else 'no such file'}")
         found = sorted(filter(is_still, path.iterdir())) if path.is_dir() else [path]
         if not found:
-            raise CatsgError(f"{path}: the folder holds no pictures")
+            raise CatsgError(f"{path}: the folder holds no stills (for videos: analyze_many)")
         files += found
     return files
 

@@ -38,7 +38,7 @@ class Display(NamedTuple):
         if matrix is None:
             return cls(pixel_aspect)
         # The stored point (x, y) is shown at (a x + c y, b x + d y).
-        a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
+        a, b, _, c, d = np.frombuffer(memoryview(matrix), np.int32)[:5].tolist()
         if abs(b) > abs(a):
             return cls(pixel_aspect, True, c < 0, b < 0)
         return cls(pixel_aspect, False, a < 0, d < 0)
