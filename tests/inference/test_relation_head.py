@@ -57,7 +57,7 @@ def said(head, graphs):
 def test_the_way_in_is_inserting_and_the_way_out_retracting(head, angle, name):
     for way, right in ((WAY_IN, "Inserting"), (WAY_IN[::-1], "Retracting")):
         found = said(head, scene(way, angle, name))
-        assert found.count(right) >= 7 and set(found) & MOTION == {right}
+        assert found.count(right) > len(way) / 2 and set(found) & MOTION == {right}
 
 
 @pytest.mark.parametrize("name", CATSG.instruments)
@@ -76,6 +76,7 @@ def test_a_knife_that_crosses_the_limbus_cuts_and_ink_does_nothing(head):
     slowly = np.linspace(1.3, 0.5, 14)
     assert "Cutting" in said(head, scene(slowly, name="Primary Knife"))
     assert "Cutting" not in said(head, scene(slowly, name="I/A Handpiece"))
+    assert "Cutting" not in said(head, scene([0.7] * 20, name="Primary Knife"))
     assert not said(head, scene(slowly, name="Marker"))
 
 

@@ -31,7 +31,7 @@ class Motion(NamedTuple):
     speed: Floats
     """(nodes,) what was kept up for two moves running, in the picture and against the eye. A mask
     that jumps to and fro, or a limbus that does, leaves it at zero."""
-    velocity: Complex
+    velocity: NDArray[Any]
     radius: Floats
     """(nodes,) of the limbus, in picture heights."""
 
@@ -65,7 +65,7 @@ def anchors(graphs: SceneGraphs, record: NDArray[Any], node: NDArray[Any]) -> Co
     return np.where(np.isnan(tip), centroid, tip)
 
 
-def _circles(graphs: SceneGraphs, past: NDArray[np.intp]) -> tuple[Floats, NDArray[np.bool_]]:
+def _circles(graphs: SceneGraphs, past: NDArray[np.intp]) -> tuple[NDArray[Any], NDArray[Any]]:
     """(records, `FRAMES`, 3) the limbus, and whether it is in view now.
 
     Where it is not, one circle serves for the whole history, so that its loss is no motion.
@@ -77,7 +77,7 @@ def _circles(graphs: SceneGraphs, past: NDArray[np.intp]) -> tuple[Floats, NDArr
     return np.where((known & known[:, :1])[..., None], circles, latest[:, None]), known[:, 0]
 
 
-def _sustained(velocity: Complex) -> Floats:
+def _sustained(velocity: NDArray[Any]) -> Floats:
     """The slower of two neighbours among the last three moves, if they are alike."""
     newer, older = velocity[:, :2], velocity[:, 1:3]
     slower, faster = np.minimum(abs(newer), abs(older)), np.maximum(abs(newer), abs(older))

@@ -89,7 +89,7 @@ def propose(graphs: SceneGraphs, kind: PairInput, queries: NDArray[Any] | None) 
     record, node = np.nonzero(graphs.present)
     row = np.full((len(graphs) + 1, len(allowed)), UNOBSERVED)
     row[record, node] = np.arange(len(node))
-    subjects = np.flatnonzero(allowed.any(1)[node] & graphs.assessed[record])
+    subjects = np.flatnonzero(allowed[node].any(axis=1) & graphs.assessed[record])
     which, target = np.nonzero(allowed[node[subjects]] & graphs.present[record[subjects]])
     at, subject = record[subjects][which], node[subjects][which]
     names = np.column_stack([subject, target]).astype(np.int64)

@@ -57,7 +57,7 @@ def _anatomy(world: World) -> SceneGraphs:
         times=times,
         **{name: between(name) for name in ("pos", "size", "box")},
         limbus=limbus,
-        pupil=limbus * np.float32([1, 1, world.eye.pupil_radius]),
+        pupil=limbus * np.array([1, 1, world.eye.pupil_radius], np.float32),
     )
 
 

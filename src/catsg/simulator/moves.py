@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 AWAY = -4.0
 """A depth at which the tip is out of the picture."""
 NEAR = -0.6
+MOTIONS = ("Inserting", "Retracting", "Pushing", "Pulling")
+"""The predicates that no still instrument is given."""
 
 
 class Label(NamedTuple):

@@ -16,8 +16,8 @@ from catsg.simulator.geometry import ASPECT_RATIO
 
 STRETCH = 40
 """The usual number of records for which a fault stays as it is."""
-RENAMED = 0.15
-_WIDE = np.float32([1 / ASPECT_RATIO, 1])
+RENAMED = 0.3
+_WIDE = np.array([1 / ASPECT_RATIO, 1], np.float32)
 
 
 class _Faults:
@@ -115,13 +115,13 @@ def _confuse_names(graphs: SceneGraphs, random: np.random.Generator) -> None:
                 other = random.choice(instruments)
                 free = not graphs.present[records, other].any()
                 if shown[first] and free and random.random() < RENAMED:
-                    _rename(graphs, records, instrument, other)
+                    _rename(graphs, records, int(instrument), other)
 
 
 def _invent(graphs: SceneGraphs, random: np.random.Generator) -> None:
     """Glints and folds that are taken for a piece of an instrument."""
     assert not (graphs.tip is None or graphs.pos is None or graphs.size is None)
-    for first in np.flatnonzero(random.random(len(graphs)) < 0.01):
+    for first in np.flatnonzero(random.random(len(graphs)) < 0.01).tolist():
         records = np.arange(first, min(len(graphs), first + random.geometric(0.2)))
         name = random.choice(np.flatnonzero(graphs.vocabulary.is_instrument))
         if not graphs.present[records, name].any():

@@ -20,15 +20,18 @@ from catsg.inference.relation_head import RelationConfig, RelationHead, probabil
 from catsg.metrics.relations import score_relations
 from catsg.metrics.scores import Scores
 from catsg.models.relation_predictor import RelationPredictor
+from catsg.simulator.moves import MOTIONS
 from catsg.training.loop import Hardware, Schedule, fit
 from catsg.training.paper_relations import as_predictor
 from catsg.training.relation_examples import Example
 
 THRESHOLDS = np.linspace(0.1, 0.95, 18).round(2)
 NEVER = 2.0
-LEAST_SPEEDS = {0.06: 0.1, 0.1: 0.04, 0.15: 0.04, 0.2: 0.04}
-"""In limbus radii a second; the first is about a pixel per record. A predicate is barred below the
-highest of these that costs it less than the given share of its F1."""
+STILL = 0.1
+"""In limbus radii a second: about two pixels from one record to the next."""
+LEAST_SPEEDS = (0.0, 0.05, STILL, 0.15, 0.2)
+BEARABLE = 0.97
+"""A predicate is barred below the highest speed at which it keeps this share of its F1."""
 
 
 @dataclass(frozen=True)
@@ -108,21 +111,26 @@ class _Batches:
         return {k: torch.from_numpy(v) for k, v in (self.data.pairs.inputs(rows) | answers).items()}
 
 
-def _tune(network: RelationPredictor, data: Labelled) -> dict[int, tuple[float, float]]:
-    """The threshold and least speed of each predicate that `data` has examples of."""
+def _tune(
+    network: RelationPredictor, data: Labelled, motions: Sequence[int]
+) -> dict[int, tuple[float, float]]:
+    """The threshold and least speed of each predicate that `data` has examples of.
+
+    `motions` are the ids of predicates that are barred for a still subject at any cost.
+    """
     if not data.labels.any():
         return {}
     scores, chosen = np.multiply(*probabilities(as_predictor(network), data.pairs)), {}
     for predicate in np.flatnonzero(data.labels.any(0)).tolist():
         true, judged = data.labels[:, predicate, None], data.looked_for[:, predicate, None]
         f1 = {}
-        for least in (0.0, *LEAST_SPEEDS):
+        for least in LEAST_SPEEDS:
             on = standing(
                 scores[:, [predicate]], data.pairs.before, data.pairs.speed, THRESHOLDS, least
             )
             f1[least] = 2 * on[true[:, 0]].sum(0) / ((on & judged).sum(0) + true.sum())
-        bearable = [s for s, cost in LEAST_SPEEDS.items() if f1[s].max() > (1 - cost) * f1[0].max()]
-        least = max(bearable, default=0.0)
+        bearable = [speed for speed in LEAST_SPEEDS if f1[speed].max() > BEARABLE * f1[0].max()]
+        least = max([*bearable, STILL if predicate + 1 in motions else 0.0])
         chosen[predicate] = float(THRESHOLDS[f1[least].argmax()]), least
     return chosen
 
@@ -182,11 +190,15 @@ def fit_relations(
         ),
         label="Relations",
     )
-    known = data.labels.any(0)
+    known = data.labels.sum(0) > 0
     if method.tuned:
-        chosen = _tune(network, _joined(validation, config)) if validation else {}
+        simulated = all(e.truth.provenance.get("relations") == "simulator" for e in train)
+        motions = (
+            vocabulary.ids("predicate", MOTIONS) if simulated and method.input == "motion" else []
+        )
+        chosen = _tune(network, _joined(validation, config), motions) if validation else {}
         if any(index not in chosen for index in np.flatnonzero(known)):
-            chosen = _tune(network, data) | chosen
+            chosen = _tune(network, data, motions) | chosen
         thresholds, speeds = zip(
             *(chosen[i] if known[i] else (NEVER, 0.0) for i in range(len(known))), strict=True
         )
