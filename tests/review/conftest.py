@@ -8,6 +8,7 @@ It has 60 records. Its video runs at 29.19 fps, and each frame shows its own num
 | 40-59 | Nucleus Breaking | Ph. Handpiece, from the right | Inserting Cornea, 40-44 |
 """
 
+import io
 import os
 import shutil
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ import cv2
 import msgspec
 import numpy as np
 import pytest
+from PIL import Image
 
 from catsg import CATSG
 from catsg.formats import summary as summaries
@@ -152,6 +154,12 @@ def browser():
         yield it
 
 
+def colours_on_show(page, places):
+    """Of the screen, at these pixels of the video."""
+    shot = Image.open(io.BytesIO(page.locator("canvas").screenshot())).convert("RGB")
+    return [shot.resize(SIZE[::-1]).getpixel(place) for place in places]
+
+
 @pytest.fixture
 def page(browser):
     """A script error on it fails the test. `page.frame_on_show()` reads the picture's number."""
@@ -159,13 +167,12 @@ def page(browser):
         errors = []
         context.on("weberror", lambda error: errors.append(error.error))
         page = context.new_page()
-        page.frame_on_show = lambda: page.locator("canvas").evaluate(
-            """(canvas, bits) => {
-              const [pen, x, y] = [canvas.getContext("2d"), canvas.width / 16, canvas.height / 18];
-              const bit = (n) => pen.getImageData(x * (n + 0.5), y, 1, 1).data[1] > 127;
-              return Array.from({ length: bits }, (_, n) => bit(n) << n).reduce((a, b) => a + b);
-            }""",
-            BITS,
+        page.colours = lambda *places: colours_on_show(page, places)
+        page.frame_on_show = lambda: sum(
+            (green > 127) << bit
+            for bit, (_, green, _) in enumerate(
+                page.colours(*((16 * bit + 8, 8) for bit in range(BITS)))
+            )
         )
         yield page
     assert not errors

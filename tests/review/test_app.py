@@ -126,7 +126,7 @@ def test_a_review_survives_a_killed_server_and_fine_tunes_the_model(
     me.press("c")
     me.saved(f"confirmed outlines of frame {case.frames[20]}")
     me.press("v")
-    page.get_by_label("Pushing (1)").check()
+    page.get_by_label("Inserting (1)").check()
     me.press("Enter")
     me.saved("approval")
 
@@ -177,3 +177,24 @@ def test_the_mouse_moves_intervals_and_a_stale_tab_is_told(case, page, server):
     expect(other.page.locator("#message")).to_contain_text("changed in another tab")
     expect(other.page.locator(".bar.by-person")).to_have_count(2)
     assert len(read_edits(case.folder).done) == 3
+
+
+def test_a_surgery_is_marked_from_nothing_and_sent_back(case, page, server):
+    me = Reviewer(page, server)
+    me.answer("Shift+X")
+    me.go(12)
+    me.answer("s", step="Incision")
+    me.answer("a", predicate="Cutting")
+    me.press(".", "Shift+ArrowRight", "Shift+O", "z")
+    me.saved("undid change of Cutting")
+    me.press("y")
+    me.saved("change of Cutting")
+    me.answer("Enter", object="Cornea")
+    me.press("Shift+ArrowRight", "Shift+I")
+    expect(page.locator("#message")).to_contain_text("before it starts")
+    me.answer("h")
+    expect(page.locator("#status")).to_have_text("Ready for review")
+    me.answer("Shift+V", comment="it ends earlier")
+    expect(page.locator("#comments")).to_contain_text("Sent back: it ends earlier")
+    assert events(case) == [("Primary Knife", "Cutting", "Cornea", 13, 38)]
+    assert case.result().graphs.steps[11:13].tolist() == [-1, CATSG.id("step", "Incision")]

@@ -8,6 +8,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from catsg import CATSG, SceneGraphs
+from catsg.review.playback import thinned
 from catsg.review.sharing import Sharing, share
 
 MARKUP = "</script><img src=x onerror=\"document.title='run'\">"
@@ -54,7 +55,9 @@ def test_a_shared_report_names_no_file_or_person_and_its_video_is_cropped(case, 
     with av.open(str(report.parent / "video.mp4")) as video:
         (stream,) = video.streams
         # The limbus has a radius of 45 pixels.
-        assert (stream.width, stream.height) == pytest.approx((113, 113), abs=4)
+        assert (stream.codec_context.width, stream.codec_context.height) == pytest.approx(
+            (113, 113), abs=4
+        )
         assert "creation_time" not in video.metadata
 
 
@@ -83,6 +86,20 @@ def test_mistaken_options_are_named(case, cli, options, reason):
     assert outcome.status == 1 and reason in outcome.err
 
 
+def test_simplified_outlines_keep_their_shapes(case):
+    outlines = case.result().outlines
+    simpler = thinned(outlines, 0.75)
+    assert len(simpler.points) == int(0.75 * len(outlines.points))
+    assert (simpler.mask(20) == case.mask(20)).mean() > 0.98
+
+
+def test_a_playable_copy_is_made_on_request_and_comes_first(case, cli):
+    assert cli("report", case.folder, "--copy").status == 0
+    (copy,) = case.folder.glob("playable-*.mp4")
+    links = f'"urls":["{copy.name}","./../../Jane%20Doe%20%231.mp4"]'
+    assert links in text_of(case.folder / "report.html")
+
+
 def test_the_notebook_timeline_places_steps_and_keeps_names_as_text():
     graphs = SceneGraphs.blank(CATSG, np.arange(1, 11), np.arange(10) / 5).replace(name=MARKUP)
     graphs.steps[2:7] = CATSG.id("step", "Incision")
@@ -103,10 +120,9 @@ def test_the_report_plays_from_disk_and_stops_on_the_analyzed_frames(case, page)
     assert page.frame_on_show() == case.frames[15]
     expect(page.locator("#doing")).to_contain_text("Cutting → Cornea")
     # The knife's mask tints the white of the eye at the left edge, but not above it.
-    knife, beside = page.locator("canvas").evaluate(
-        "c => [0.556, 0.3].map(y => c.getContext('2d').getImageData(8, c.height * y, 1, 1).data[0])"
-    )
-    assert knife < beside - 20
+    page.keyboard.press("g")
+    knife, beside = page.colours((20, 80), (20, 60))
+    assert knife[0] < beside[0] - 20
 
     for key in ["Shift+ArrowRight", "ArrowRight", "j", "ArrowLeft", "ArrowLeft"]:
         page.keyboard.press(key)

@@ -25,6 +25,9 @@ def command(
         ),
     ] = None,
     notes: Annotated[bool, Option(help="With --share: keep the text of the notes.")] = True,
+    copy: Annotated[
+        bool, Option("--copy", help="Add a copy of the video that browsers play and seek quickly.")
+    ] = False,
     limbus_mm: Annotated[
         float | None, Option("--limbus-mm", help="White-to-white diameter of this eye.")
     ] = None,
@@ -32,5 +35,5 @@ def command(
     """Write report.html anew, with the corrections, and print its path."""
     from catsg.review.sharing import Sharing, write_reports
 
-    for path in write_reports(results, share, Sharing(output, name, crop, notes), limbus_mm):
+    for path in write_reports(results, share, Sharing(output, name, crop, notes), limbus_mm, copy):
         print(path)

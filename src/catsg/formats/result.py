@@ -1,6 +1,7 @@
 """A result folder as its users see it: the model's output with people's corrections applied."""
 
 import dataclasses
+import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -64,7 +65,11 @@ class Result:
                 f"{self.folder / EDITS}: these corrections are for another recording than the one "
                 "last analyzed here. Analyze that one again, or move the file away"
             )
-        return dataclasses.replace(self, edits=edits)
+        edited = dataclasses.replace(self, edits=edits)
+        with about(self.folder / EDITS):
+            # Playing them at once refuses those that name what the vocabulary lacks.
+            _ = edited.graphs
+        return edited
 
     @property
     def video_paths(self) -> list[Path]:
@@ -77,8 +82,7 @@ class Result:
     @cached_property
     def corrections(self) -> Corrections:
         technique = self.model_summary.technique.name
-        with about(self.folder / EDITS):
-            return Corrections(self.model_graphs, technique, self.edits.done, self._scenes)
+        return Corrections(self.model_graphs, technique, self.edits.done, self._scenes)
 
     @cached_property
     def graphs(self) -> SceneGraphs:
@@ -173,13 +177,14 @@ def find_results(folder: Path) -> list[Path]:
     """`folder` if it is a finished result, or else all those below it, by name."""
     if (folder / SUMMARY).is_file():
         return [folder]
-    found = (path.parent for path in folder.rglob(SUMMARY) if (path.parent / GRAPHS).is_file())
-    # Hidden folders hold results that are still being written.
-    return sorted(
-        result
-        for result in found
-        if not any(part.startswith(".draft") for part in result.relative_to(folder).parts)
-    )
+    found = []
+    for place, below, files in os.walk(folder):
+        finished = SUMMARY in files and GRAPHS in files
+        found += [Path(place)] * finished
+        # A draft is still being written, and a result's masks are thousands of files.
+        skipped = (".draft", "masks") if finished else (".draft",)
+        below[:] = [name for name in below if name.partition("-")[0] not in skipped]
+    return sorted(found)
 
 
 def require_results(folder: Path) -> list[Path]:

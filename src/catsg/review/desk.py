@@ -116,8 +116,6 @@ class Desk:
                     "The page now shows that; look, then try again"
                 )
             after = result.with_edits(_edited(result, change.request))
-            # An edit that could not be played must never reach the file.
-            after.graphs  # noqa: B018
             write_edits(self.folder, after.edits)
             self._result, self._edits = after, _stamp(self.folder / EDITS)
             self.report_soon()
@@ -154,7 +152,6 @@ class Desk:
             "technique": result.summary.technique.name,
             "techniques": vocabulary.techniques,
             "hasTechnique": bool((graphs.techniques >= 0).any()),
-            "undetermined": result.model_graphs.undetermined_predicates,
             "targets": [np.flatnonzero(row).tolist() for row in vocabulary.pair_allowed],
             "appearances": [stretches(column, times) for column in graphs.present.T],
             "redrawn": {at: edit.confirmed for at, edit in result.corrections.redrawn.items()},

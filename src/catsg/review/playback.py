@@ -1,5 +1,6 @@
 """What the player in the report and in the review app is given."""
 
+import dataclasses
 import zlib
 from typing import Any
 
@@ -49,9 +50,33 @@ def pack_scenes(graphs: SceneGraphs, outlines: Outlines) -> bytes:
     return packer.compress(numbers.view(np.uint8).reshape(-1, 2).T.tobytes()) + packer.flush()
 
 
-def block_of(result: Result, block: int) -> bytes:
+def thinned(outlines: Outlines, share: float) -> Outlines:
+    """Keep about this share of the points. Those whose corners cut off the least area go first."""
+    wanted = share * len(outlines.points)
+    while len(outlines.points) > wanted:
+        lengths = np.diff(outlines.first_point)
+        place = np.arange(len(outlines.points)) - np.repeat(outlines.first_point[:-1], lengths)
+        # Never two neighbours at once, and never from a ring that is nearly a triangle.
+        spare = np.flatnonzero((place % 2 == 1) & (place < np.repeat(lengths, lengths) - 3))
+        if not len(spare):
+            break
+        before, after = (
+            outlines.points[spare + side].astype(int) - outlines.points[spare] for side in (-1, 1)
+        )
+        area = abs(before[:, 0] * after[:, 1] - before[:, 1] * after[:, 0])
+        count = min(len(outlines.points) - int(wanted), -(-len(spare) // 2))
+        gone = np.sort(spare[area.argpartition(count - 1)[:count]])
+        outlines = dataclasses.replace(
+            outlines,
+            first_point=outlines.first_point - np.searchsorted(gone, outlines.first_point),
+            points=np.delete(outlines.points, gone, axis=0),
+        )
+    return outlines
+
+
+def block_of(result: Result, block: int, share_of_points: float = 1) -> bytes:
     first = block * BLOCK
-    outlines = result.outlines_of(first, first + BLOCK)
+    outlines = thinned(result.outlines_of(first, first + BLOCK), share_of_points)
     return pack_scenes(result.graphs[first : first + BLOCK], outlines)
 
 

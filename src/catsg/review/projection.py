@@ -30,7 +30,6 @@ class Projector:
         self._recording: Recording | None = None
         self._problem: str | None = None
         self._done_s, self._stopping = 0.0, False
-        self._copier = threading.Thread(target=self._make_copy)
         if self._copy.is_file() and not self._copy.is_symlink():
             self.video = self._copy
             return
@@ -39,7 +38,7 @@ class Projector:
             if not self._recording.stills and plays_in_browsers(result):
                 self.video = self._paths[0]
             elif not self._recording.stills:
-                self._copier.start()
+                threading.Thread(target=self._make_copy).start()
         except (CatsgError, OSError, av.FFmpegError) as error:
             self._problem = str(error)
 
@@ -56,15 +55,13 @@ class Projector:
         try:
             with _COPYING:
                 copy_for_browser(self._paths, self._copy, on_progress=self._advance)
-            self.video = self._copy
             self._on_copied()
+            self.video = self._copy
         except (CatsgError, OSError, av.FFmpegError) as error:
             self._problem = str(error)
 
     def stop(self) -> None:
         self._stopping = True
-        if self._copier.is_alive():
-            self._copier.join()
 
     def status(self) -> dict[str, Any]:
         if self._problem:

@@ -26,6 +26,8 @@ from catsg.terminal import say
 from catsg.video.sample import WHOLE, Crop
 
 REPORT = "report.html"
+POINTS_PER_RECORD, LONG_SURGERY = 420, 12_000
+"""More ragged outlines are simplified, which holds the report of 40 minutes under 15 MB."""
 
 
 def report_html(
@@ -43,7 +45,9 @@ def report_html(
         measures = measure(graphs, summary.settings.limbus_mm if limbus_mm is None else limbus_mm)
     interactions, axis = interactions_of(result), Axis(graphs)
     surgery = surgery_data(result, interactions)
-    blocks = (block_of(result, block) for block in range(-(-len(graphs) // BLOCK)))
+    allowed = POINTS_PER_RECORD * max(len(graphs), LONG_SURGERY)
+    share = allowed / max(allowed, len(result.model_outlines().points))
+    blocks = (block_of(result, block, share) for block in range(-(-len(graphs) // BLOCK)))
 
     def by_name(names: tuple[str, ...], colours: Callable[..., Any]) -> dict[str, str]:
         return dict(zip(names, as_hex(colours(vocabulary)), strict=True))
@@ -86,8 +90,7 @@ def write_report(
     """
     result, warning = Result(folder, graphs, summary, lambda: outlines), None
     try:
-        corrected = result.with_edits(read_edits(folder))
-        result = corrected if len(corrected.graphs) else result
+        result = result.with_edits(read_edits(folder))
     except CatsgError as error:
         say(str(error))
         warning = "The corrections in this folder are not shown; catsg report says why."

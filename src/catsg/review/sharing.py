@@ -19,7 +19,7 @@ from catsg.formats.result import Result, read_result, require_results
 from catsg.graph.eye import limbus_circles
 from catsg.graph.scene_graphs import SceneGraphs
 from catsg.graph.timebase import end_times
-from catsg.review.footage import Source, analyzed_recording
+from catsg.review.footage import Source, analyzed_recording, playable_copy
 from catsg.review.report import REPORT, report_html, rewrite_report
 from catsg.terminal import progress, say
 from catsg.video.reading import Recording
@@ -134,7 +134,7 @@ def share(result: Result, sharing: Sharing, limbus_mm: float | None = None) -> P
 
 
 def write_reports(
-    results: Path, shared: bool, sharing: Sharing, limbus_mm: float | None
+    results: Path, shared: bool, sharing: Sharing, limbus_mm: float | None, copy: bool = False
 ) -> Iterator[Path]:
     """The report of each result in a folder, in place or to hand on."""
     folders = require_results(results)
@@ -145,6 +145,9 @@ def write_reports(
             f"{results}: it holds {len(folders)} results, and --name can name only one"
         )
     for result in map(read_result, folders):
+        if copy and not playable_copy(result).exists() and not analyzed_recording(result).stills:
+            with progress("Copying the video", result.summary.video.duration_s) as advance:
+                copy_for_browser(result.video_paths, playable_copy(result), on_progress=advance)
         path = share(result, sharing, limbus_mm) if shared else rewrite_report(result, limbus_mm)
         if shared:
             say(f"{result.summary.name} is {path.parent.name}")

@@ -18,6 +18,8 @@ function remark(text) {
   return element("p", { className: "muted small" }, text);
 }
 
+let dialogsOpened = 0;
+
 // Resolves when the dialog has closed. If `submit` throws, it stays open and shows the reason.
 function ask(title, fields, verb, submit) {
   const problem = element("p", { className: "problem", role: "alert", hidden: true });
@@ -44,5 +46,6 @@ function ask(title, fields, verb, submit) {
   };
   document.body.append(dialog);
   dialog.showModal();
+  dialogsOpened++;
   return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.remove())));
 }

@@ -5,7 +5,6 @@ const INTO_FRAME_S = 0.002;
 
 class Footage {
   #origin = 0;
-  #copy = element("canvas");
   ready = false;
 
   constructor(video) {
@@ -18,7 +17,8 @@ class Footage {
     for (const url of urls) {
       this.video.src = url;
       if ((await this.#next("loadeddata")) && this.video.videoWidth) {
-        this.#origin = this.video.seekable.length ? this.video.seekable.start(0) - start : -start;
+        // A video's own clock need not start at zero.
+        this.#origin = this.video.currentTime - start;
         return (this.ready = true);
       }
     }
@@ -30,9 +30,9 @@ class Footage {
     return new Promise((resolve) => {
       const listening = new AbortController();
       const end = (event) => (listening.abort(), resolve(event.type === type));
-      for (const name of [type, "error", "abort"]) {
-        if (name !== "abort" || type === "seeked") this.video.addEventListener(name, end, listening);
-      }
+      // Loading another file aborts a seek, but is also how a load begins.
+      const failures = type === "seeked" ? ["error", "abort"] : ["error"];
+      for (const name of [type, ...failures]) this.video.addEventListener(name, end, listening);
     });
   }
 
@@ -56,8 +56,8 @@ class Footage {
     if (this.#origin + time > video.duration) return null;
     this.moveTo(time);
     if (!(await this.#next("seeked"))) return null;
-    Object.assign(this.#copy, { width: video.videoWidth, height: video.videoHeight });
-    this.#copy.getContext("2d").drawImage(video, 0, 0);
-    return this.#copy;
+    const copy = element("canvas", { width: video.videoWidth, height: video.videoHeight });
+    copy.getContext("2d", { alpha: false }).drawImage(video, 0, 0);
+    return copy;
   }
 }

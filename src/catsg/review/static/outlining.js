@@ -69,7 +69,11 @@ class Outlining extends EventTarget {
     const listening = new AbortController();
     const options = { capture: true, signal: listening.signal };
     const points = [];
-    const changed = () => (this.player.redraw(), this.dispatchEvent(new Event("change")));
+    const changed = () => {
+      this.player.overlay.bare = Boolean(this.drawing);
+      this.player.redraw();
+      this.dispatchEvent(new Event("change"));
+    };
     const add = (event) => {
       const { left, top, width, height } = canvas.getBoundingClientRect();
       const point = [clamp((event.clientX - left) / width, 0, 1), clamp((event.clientY - top) / height, 0, 1)];
@@ -94,7 +98,7 @@ class Outlining extends EventTarget {
       };
       const keys = { Enter: () => end(true), Escape: () => end(false), Backspace: () => (points.pop(), changed()) };
       addEventListener("keydown", (event) => {
-        if (event.ctrlKey || event.metaKey || "mg".includes(event.key)) return;
+        if (event.ctrlKey || event.metaKey || event.key === "m") return;
         event.stopPropagation();
         event.preventDefault();
         keys[event.key]?.();

@@ -1,6 +1,9 @@
 // Masks and the scene graph, drawn over one picture.
 
 class Overlay {
+  // Leaves out the graph whatever the layers say.
+  bare = false;
+
   // `view` is the part of the picture that is shown: x1, y1, x2, y2 as fractions.
   constructor(canvas, view) {
     Object.assign(this, { canvas, view, pen: canvas.getContext("2d", { alpha: false }) });
@@ -24,7 +27,7 @@ class Overlay {
     else pen.fillRect(0, 0, this.width, this.height);
     if (!scene) return;
     if (this.layers.masks || !picture) this.#masks(scene, data, !picture);
-    this.#graph(scene, interactions, data);
+    if (!this.bare) this.#graph(scene, interactions, data);
   }
 
   #masks(scene, data, alone) {

@@ -2,11 +2,13 @@
 // Sends "record" when the record changes, "data" after an edit, and "drawn" after each drawing.
 
 const SLOW_SEEK_MS = 40;
+// A picture this many records away is still worth showing until the right one has come.
+const NEAR = 10;
 
 class Player extends EventTarget {
   record = 0;
   playing = false;
-  #shown = { record: -1, picture: null, scene: null };
+  #shown = { record: -1, picture: null, scene: null, of: -1 };
   #settling = null;
   #run = 0;
 
@@ -36,7 +38,8 @@ class Player extends EventTarget {
     this.dispatchEvent(new Event("data"));
     this.#announce(Math.min(this.record, this.last));
     await this.#settling;
-    this.#shown.scene = await this.scenes.at(clamp(this.#shown.record, 0, this.last));
+    const shown = this.#shown;
+    shown.scene = await this.scenes.at(clamp(shown.of, 0, this.last));
     this.redraw();
   }
 
@@ -88,8 +91,9 @@ class Player extends EventTarget {
 
   seek(record) {
     this.#announce(clamp(record, 0, this.last));
-    if (this.playing) this.play();
-    else this.settled();
+    if (this.playing) return void this.play();
+    this.#preview(this.record);
+    this.settled();
   }
 
   stepBy(records) {
@@ -107,18 +111,22 @@ class Player extends EventTarget {
     while (!this.playing && this.#shown.record !== this.record) {
       const { record } = this;
       const scene = this.scenes.at(record).catch(() => null);
-      // The browser may need a while for a distant frame; the outlines need not wait for it.
-      const far = Math.abs(record - this.#shown.record) > 10;
-      let waiting = far;
-      setTimeout(() => scene.then((found) => waiting && this.#draw(-1, null, found, record)), SLOW_SEEK_MS);
       const picture = await this.footage.picture(record, this.data.times[record]);
-      waiting = false;
       const found = await scene;
-      if (!this.playing) this.#draw(record, picture, found);
+      if (!this.playing && Math.abs(record - this.record) <= NEAR) this.#draw(record, picture, found);
     }
   }
 
-  // `record` is -1 for anything but a record's exact picture.
+  // The browser may need a while for a distant frame; the outlines need not wait for it.
+  async #preview(record) {
+    const late = new Promise((resolve) => setTimeout(resolve, SLOW_SEEK_MS));
+    const [scene] = await Promise.all([this.scenes.at(record).catch(() => null), late]);
+    const { of, picture } = this.#shown;
+    const worthless = picture ? Math.abs(record - of) > NEAR : record !== of;
+    if (!this.playing && record === this.record && worthless) this.#draw(-1, null, scene, record);
+  }
+
+  // `record` is -1 for anything but a record's exact picture; `of` is the scene's record.
   #draw(record, picture, scene, of = record) {
     this.#shown = { record, picture, scene, of };
     this.redraw();

@@ -26,7 +26,9 @@ function later(edit) {
   const { record } = player;
   player.pause();
   tell("");
-  turn = turn.then(() => edit(record)).catch((error) => tell(error.message));
+  // A key that was pressed just before a dialog opened was meant for the dialog.
+  const dialogs = dialogsOpened;
+  turn = turn.then(() => dialogs === dialogsOpened && edit(record)).catch((error) => tell(error.message));
 }
 
 let doubt = -1;
@@ -43,33 +45,33 @@ const actions = [
   ...connectControls(player, timeline),
   { keys: ["u"], does: "Next least certain moment", run: () => nextDoubt(1) },
   { keys: ["Shift+u"], does: "The one before", run: () => nextDoubt(-1) },
-  { place: "range", button: "In", keys: ["i"], does: "Mark the start of a range", run: () => marking.mark({ from: player.record }) },
-  { place: "range", button: "Out", keys: ["o"], does: "Mark its end", run: () => marking.mark({ to: player.record }) },
+  { place: "Interaction", button: "In", keys: ["i"], does: "Mark the start of a range", run: () => marking.mark({ from: player.record }) },
+  { place: "Interaction", button: "Out", keys: ["o"], does: "Mark its end", run: () => marking.mark({ to: player.record }) },
   { keys: ["Escape"], does: "Drop the range and the selection", run: () => (marking.unmark(), marking.select(null)) },
-  edit("interaction", "Add", ["a"], "Add an interaction over the range", (at) => marking.add(at)),
+  edit("Interaction", "Add", ["a"], "Add an interaction over the range", (at) => marking.add(at)),
   edit(null, null, ["e"], "Select the next interaction", (at) => marking.selectNext(at, 1)),
   edit(null, null, ["Shift+e"], "Select the one before", (at) => marking.selectNext(at, -1)),
-  edit("interaction", "Change", ["Enter"], "Change what the selected one is", (at) => marking.alter(at)),
+  edit("Interaction", "Change", ["Enter"], "Change what the selected one is", (at) => marking.alter(at)),
   edit(null, null, ["Shift+i"], "Move its start here", (at) => marking.reshape(at, { first: at })),
   edit(null, null, ["Shift+o"], "Move its end here", (at) => marking.reshape(at, { last: at })),
   edit(null, null, [","], "Move it one frame earlier", (at) => marking.shift(at, -1)),
   edit(null, null, ["."], "Move it one frame later", (at) => marking.shift(at, 1)),
-  edit("interaction", "Split", ["x"], "Split it here", (at) => marking.split(at)),
-  edit("interaction", "Delete", ["Delete", "Backspace"], "Delete it", (at) => marking.remove(at)),
-  edit("step", "Step", ["s"], "Set the step", (at) => marking.setStep(at)),
-  edit("step", "Boundary", ["b"], "Move the nearest step boundary here", (at) => marking.moveBoundary(at)),
-  player.data.techniques.length && edit("step", "Technique", ["t"], "Set the technique", () => verdicts.technique()),
-  edit("mask", "Rename", ["r"], "Correct which instrument a mask is", (at) => outlining.rename(at)),
-  edit("mask", "Draw", ["d"], "Redraw, add or remove an outline", (at) => outlining.draw(at)),
-  edit("mask", "Confirm", ["c"], "Confirm all outlines of this frame, or take that back", (at) => outlining.confirm(at)),
-  edit("other", "Note", ["n"], "Leave a note here", (at) => verdicts.note(at)),
-  edit("other", "Undo", ["z", "Ctrl+z"], "Undo", () => saver.send("undo")),
-  edit("other", "Redo", ["y", "Shift+z", "Ctrl+y", "Ctrl+Shift+z"], "Redo", () => saver.send("redo")),
+  edit("Interaction", "Split", ["x"], "Split it here", (at) => marking.split(at)),
+  edit("Interaction", "Delete", ["Delete", "Backspace"], "Delete it", (at) => marking.remove(at)),
+  edit("Steps", "Set", ["s"], "Set the step", (at) => marking.setStep(at)),
+  edit("Steps", "Boundary", ["b"], "Move the nearest step boundary here", (at) => marking.moveBoundary(at)),
+  player.data.techniques.length && edit("Steps", "Technique", ["t"], "Set the technique", () => verdicts.technique()),
+  edit("Masks", "Rename", ["r"], "Correct which instrument a mask is", (at) => outlining.rename(at)),
+  edit("Masks", "Draw", ["d"], "Redraw, add or remove an outline", (at) => outlining.draw(at)),
+  edit("Masks", "Confirm", ["c"], "Confirm this frame's outlines, or no longer", (at) => outlining.confirm(at)),
+  edit("More", "Note", ["n"], "Leave a note here", (at) => verdicts.note(at)),
+  edit("More", "Undo", ["z", "Ctrl+z"], "Undo", () => saver.send("undo")),
+  edit("More", "Redo", ["y", "Shift+z", "Ctrl+y", "Ctrl+Shift+z"], "Redo", () => saver.send("redo")),
   edit("verdict", "Start from nothing", ["Shift+x"], "Start from nothing", () => verdicts.clear()),
   edit("verdict", "Hand over", ["h"], "Hand over for review", () => verdicts.submit()),
   edit("verdict", "Send back", ["Shift+v"], "Send back with a comment", () => verdicts.sendBack()),
   edit("verdict", "Approve", ["v"], "Approve", () => verdicts.approve()),
-  edit("other", "Keys", ["?"], "Show the keys", showKeys),
+  edit("More", "Keys", ["?"], "Show the keys", showKeys),
 ].filter(Boolean);
 
 function keycap([key]) {
@@ -87,7 +89,7 @@ function showKeys() {
 function showButtons() {
   const groups = { verdict: $("#verdicts") };
   for (const { place, button, keys, does, run } of actions.filter((action) => action.button)) {
-    groups[place] ??= $("#tools").appendChild(element("span", { className: "group" }));
+    groups[place] ??= $("#tools").appendChild(element("span", { className: "group" }, element("h3", {}, place)));
     const className = button === "Approve" ? "primary" : "";
     groups[place].append(element("button", { title: does, onclick: run, className, name: button }, button, keycap(keys)));
   }
@@ -107,8 +109,8 @@ function showSurgery() {
   const comments = log.slice(-3).map(({ action, by, comment }) =>
     element("li", {}, element("b", {}, verbs[action]), by && ` by ${by}`, comment && `: ${comment}`));
   fillList($("#comments"), comments, "");
-  fillList($("#notes"), notes.map(({ record, text }) => element("li", {}, timeLink(record), ` ${text}`)), "");
-  [$("#comments-part").hidden, $("#notes-part").hidden] = [!log.length, !notes.length];
+  fillList($("#notes"), notes.map(({ record, text }) => element("li", {}, timeLink(record), ` ${text}`)), "None");
+  for (const part of document.querySelectorAll(".comments")) part.hidden = !log.length;
   // A doubt that was just corrected has left the list, and the next one has taken its place.
   doubt = Math.max(doubt - 1, -1);
 }
@@ -120,12 +122,12 @@ function showPlace() {
   for (const old of document.querySelectorAll(".selected")) old.classList.remove("selected");
   for (const one of document.querySelectorAll(`[data-interaction="${selected?.number}"]`)) one.classList.add("selected");
   const top = Math.max(0, doubt - 1);
-  const doubts = data.doubts.slice(top, top + 5).map(([confidence, at, about]) =>
-    element("li", { className: at === record ? "selected" : "" }, timeLink(at), ` ${about} `, element("span", { className: "muted" }, `${Math.round(confidence * 100)} %`)));
+  const doubts = data.doubts.slice(top, top + 4).map(([confidence, at, about]) =>
+    element("li", { className: at === record ? "selected" : "" }, timeLink(at), element("span", { className: "muted" }, ` ${Math.round(confidence * 100)} % `), about));
   fillList($("#doubts"), doubts, "Nothing");
 
   document.body.classList.toggle("drawing", Boolean(drawing));
-  for (const part of document.querySelectorAll("header, .controls, .panel, #timeline")) part.inert = Boolean(drawing);
+  for (const part of document.querySelectorAll("header, .controls :is(button, select)")) part.inert = Boolean(drawing);
   $("#pen").textContent = drawing ? `Click or drag around the ${drawing.label}. Backspace takes a point back.` : "";
   const outlines = { true: "This frame's outlines are confirmed.", false: "Redrawn: press C when all outlines of this frame are right." };
   $("#hint").textContent = [
@@ -156,6 +158,7 @@ $("#doing").onclick = ({ target }) => marking.select(player.interactions[target.
 player.addEventListener("data", showSurgery);
 player.addEventListener("record", showPlace);
 for (const part of [marking, outlining]) part.addEventListener("change", showPlace);
+marking.addEventListener("change", () => timeline.reveal($(".bar.selected")));
 // A server that was stopped and started again breaks the video's connection.
 player.footage.video.addEventListener("error", () => player.footage.ready && player.addEventListener("data", showFootage, { once: true }));
 showSurgery();

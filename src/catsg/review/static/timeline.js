@@ -15,7 +15,7 @@ class Timeline {
     holder.addEventListener("pointerdown", (event) => this.#press(event));
     holder.addEventListener("scroll", () => this.#ticks(), true);
     holder.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
-    new ResizeObserver(() => this.#ticks()).observe(holder);
+    new ResizeObserver(() => (this.#follow(), this.#ticks())).observe(holder);
   }
 
   #adopt() {
@@ -56,6 +56,13 @@ class Timeline {
     if (!range) return;
     const [left, right] = [this.player.data.times[range[0]], this.player.endOf(range[1])].map((time) => this.share(time));
     Object.assign(this.range.style, { left: `${left * 100}%`, width: `${(right - left) * 100}%` });
+  }
+
+  reveal(bar) {
+    if (!bar || this.pressed) return;
+    const { top, bottom } = bar.getBoundingClientRect();
+    const [above, below] = [$(".pinned", this.holder), this.sheet].map((part) => part.getBoundingClientRect().bottom);
+    this.sheet.scrollTop += Math.min(top - above - 4, Math.max(0, bottom + 16 - below));
   }
 
   #visible() {
@@ -109,6 +116,7 @@ class Timeline {
     if (event.button || !event.target.closest(".track")) return;
     const { player, holder } = this;
     const recordOf = ({ clientX }) => player.recordAt(this.#timeAt(clientX));
+    this.pressed = true;
     const grab = this.onGrab(event, recordOf(event));
     const listening = new AbortController();
     let dragged = false;
@@ -122,7 +130,6 @@ class Timeline {
       this.pressed = false;
       if (dragged) grab?.drop(last.type === "pointerup" ? recordOf(last) : null);
     };
-    this.pressed = true;
     holder.setPointerCapture(event.pointerId);
     holder.addEventListener("pointermove", move, listening);
     for (const type of ["pointerup", "pointercancel"]) holder.addEventListener(type, end, listening);

@@ -47,10 +47,10 @@ class Verdicts {
     const confirmed = frames.filter(Boolean).length;
     const before = data.verdicts.findLast(({ action }) => action === "approve");
     const predicates = data.predicates.map(({ name, label }, id) => {
-      const count = interactions.filter(({ predicate }) => predicate === id).length;
-      // Unless someone has looked for a predicate, its absence must not become a label.
-      const checked = before ? before.predicates.includes(name) : count > 0 && !data.undetermined.includes(name);
-      return tick(`${label} (${count})`, "predicates", checked, name);
+      const own = interactions.filter(({ predicate }) => predicate === id);
+      // Whoever checked only the steps must not turn the model's interactions into labels.
+      const checked = before ? before.predicates.includes(name) : own.some(({ byPerson }) => byPerson);
+      return tick(`${label} (${own.length})`, "predicates", checked, name);
     });
     const fields = [
       remark("What you tick becomes a human label, for training and for scoring the model."),
@@ -58,7 +58,7 @@ class Verdicts {
       data.hasTechnique && tick(`The technique is ${data.technique}`, "technique", true),
       confirmed > 0 && tick(`The outlines of ${confirmed} confirmed frame${confirmed > 1 ? "s" : ""}`, "outlines", true),
       frames.length > confirmed && remark(`Redrawn but not confirmed with C, and so not labels: ${frames.length - confirmed} of the frames.`),
-      element("fieldset", {}, element("legend", {}, "Every occurrence is marked of"), ...predicates.slice(1)),
+      element("fieldset", {}, element("legend", {}, "Interactions that are right and complete"), ...predicates.slice(1)),
       writing("Comment", "comment"),
     ];
     return this.#signed("Approve", fields, "Approve", "approve", (form) => ({
