@@ -30,7 +30,7 @@ def send(server, source, container: str, seconds: float, sent_at: list[float]) -
         class Wire:
             write = client.sendall
 
-        options = {"flush_packets": "1", "max_delay": "0", "flvflags": "no_duration_filesize"}
+        options = {"flush_packets": "1", "max_delay": "0"}
         with av.open(Wire(), "w", container, options=options) as output:
             stream = output.add_stream_from_template(file.streams.video[0])
             start = time.monotonic()
