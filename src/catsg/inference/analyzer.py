@@ -90,7 +90,9 @@ class Analyzer:
             self._aspect_ratio = now.aspect_ratio
             self._grid = self._grid[::-1] if now.aspect_ratio < 1 else self._grid
         found = self._segment(now)
-        found = self._tracks.rename(found._replace(mask=self._upright(found.mask, now)), now.time_s)
+        found = found._replace(mask=self._upright(found.mask, now))
+        if self._following:
+            found = self._tracks.rename(found, now.time_s)
         scene = ground(found.mask, self.vocabulary, now.aspect_ratio)
         self._records.append(_Record(now.key, now.time_s, scene, found.scores, found.queries))
         return found

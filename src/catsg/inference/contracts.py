@@ -30,7 +30,10 @@ class Segmenter(Protocol):
 
 @runtime_checkable
 class Following(Protocol):
-    """What a segmenter may offer besides, if it can save work between the pictures of a video."""
+    """What a segmenter may offer besides, if it can save work between the pictures of a video.
+
+    The analyzer then also keeps its instruments' names along their tracks.
+    """
 
     def follow(self) -> Callable[[NDArray[np.uint8]], Segmentation]:
         """A function to call in the segmenter's place, on one video's clips in order."""
