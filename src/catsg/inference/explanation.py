@@ -76,7 +76,11 @@ def _log_odds(probabilities: NDArray[np.float32], step: int) -> float:
 def _removals(
     graphs: SceneGraphs, near: NDArray[np.bool_]
 ) -> Iterator[tuple[Kind, str, SceneGraphs]]:
-    objects, rows = graphs.vocabulary.objects, graphs.relations
+    objects, predicates, rows = (
+        graphs.vocabulary.objects,
+        graphs.vocabulary.predicates,
+        graphs.relations,
+    )
     close = rows["predicate"] == CLOSE_TO
     ends = np.stack([rows["subject"], rows["object"]])
     subject, target = np.where(close, np.sort(ends, 0), ends)
@@ -92,7 +96,7 @@ def _removals(
         yield "node", objects[node], graphs.replace(**arrays, relations=kept)
     triplets = np.column_stack([subject, rows["predicate"], target])
     for triplet in np.unique(triplets[nearby], axis=0):
-        name = f"{objects[triplet[0]]}, {graphs.vocabulary.predicates[triplet[1]]}, {objects[triplet[2]]}"
+        name = f"{objects[triplet[0]]}, {predicates[triplet[1]]}, {objects[triplet[2]]}"
         yield (
             "relation",
             name,

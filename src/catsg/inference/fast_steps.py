@@ -12,7 +12,7 @@ from catsg.graph.vocabulary import Vocabulary
 from catsg.inference.model_folder import Model
 from catsg.inference.runtime import open_network
 from catsg.inference.step_history import History, Surroundings
-from catsg.inference.step_order import Counts, StepOrder
+from catsg.inference.step_order import ONLINE_SWAY, Counts, StepOrder
 from catsg.inference.step_signals import Signals
 
 Form = Literal["online", "ahead"]
@@ -40,12 +40,13 @@ class FastSteps:
         return self.stream()(graphs) if online else self._where_assessed(graphs, self._ahead)
 
     def stream(self) -> Callable[[SceneGraphs], Floats]:
-        history = History(self.signals)
+        history, belief = History(self.signals), self.order.forwards()
 
         def answer(graphs: SceneGraphs) -> Floats:
-            history.add(graphs.require_times(), self.signals.read(graphs))
-            conditions = self.signals.conditions(graphs)
-            return self._run("online", lambda rows: history.features(rows, conditions), len(graphs))
+            times, conditions = graphs.require_times(), self.signals.conditions(graphs)
+            history.add(times, self.signals.read(graphs))
+            answers = self._run("online", lambda r: history.features(r, conditions), len(graphs))
+            return self.order.weighed(answers, belief.before(times, answers), ONLINE_SWAY)
 
         return lambda graphs: self._where_assessed(graphs, answer)
 

@@ -42,16 +42,14 @@ def _log_scale(seconds: NDArray[Any], longest_s: float = 600) -> Floats:
     return np.log1p(seconds.astype(np.float32).clip(0, longest_s)) / np.float32(np.log1p(longest_s))
 
 
-def feature_names(signals: Signals) -> list[Any]:
-    """A key for each column of `History.features`, by which fine-tuning carries weights over."""
+def feature_names(signals: Signals) -> list[tuple[Any, Any]]:
+    """Kind and signal of each column of `History.features`."""
     names = signals.names
     return [
         *((span, name) for span in ("now", *WINDOWS_S) for name in names),
         *((event, name) for event in _EVENTS for name in names[: signals.tracked]),
-        *(("pause", span) for span in PAUSES_S),
-        "observed",
-        "gap",
-        *signals.condition_names,
+        *(("record", f"pause {span}") for span in PAUSES_S),
+        *(("record", name) for name in ("observed", "gap", *signals.condition_names)),
     ]
 
 

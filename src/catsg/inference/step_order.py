@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.linalg import matrix_power
 from numpy.typing import NDArray
 
 from catsg.graph.scene_graphs import UNDETERMINED, Floats, SceneGraphs
@@ -10,7 +11,7 @@ from catsg.graph.timebase import UNOBSERVED, on_grid
 
 EVIDENCE = 0.6
 """Exponent of each second's answer: neighbouring answers are far from independent."""
-SWAY = 0.3
+SWAY, ONLINE_SWAY = 0.3, 0.12
 """Exponent of the chain's opinion: the network knows much of the order already."""
 _LONGEST_GAP_S = 300.0
 Counts = NDArray[np.float64]
@@ -22,7 +23,8 @@ def count_transitions(surgeries: Sequence[SceneGraphs]) -> Counts:
     steps, idle = len(vocabulary.steps), vocabulary.role("step", vocabulary.roles.idle_step)
     counts = np.zeros((2 * steps, 2 * steps))
     for graphs in surgeries:
-        record = on_grid(_without_long_gaps(graphs.require_times()), 1).record
+        waits = np.diff(graphs.require_times(), prepend=0)
+        record = on_grid(np.minimum(waits, _LONGEST_GAP_S).cumsum(), 1).record
         step = np.where(record == UNOBSERVED, UNDETERMINED, graphs.steps[record])
         paused = step == idle
         latest = step[np.maximum.accumulate(np.where(paused, 0, np.arange(len(step))))]
@@ -30,11 +32,6 @@ def count_transitions(surgeries: Sequence[SceneGraphs]) -> Counts:
         known = (latest[:-1] != UNDETERMINED) & (latest[1:] != UNDETERMINED)
         np.add.at(counts, (state[:-1][known], state[1:][known]), 1)
     return counts
-
-
-def _without_long_gaps(times: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The work then grows with the records, however far apart their times lie."""
-    return np.minimum(np.diff(times, prepend=times[0]), _LONGEST_GAP_S).cumsum()
 
 
 class StepOrder:
@@ -51,23 +48,40 @@ class StepOrder:
             self.step[steps:], self.start[steps:] = idle, 1
         self.chain = (counts + possible) / (counts + possible).sum(1, keepdims=True)
 
+    def forwards(self) -> "Belief":
+        return Belief(self.start, self.chain, self.step)
+
     def revise(self, times: NDArray[np.float64], answers: Floats) -> Floats:
         """Weigh (records, steps) probabilities by what all other seconds say of each."""
-        grid = on_grid(_without_long_gaps(times), 1)
-        evidence = (answers[grid.record].astype(float) + 1e-4) ** EVIDENCE
-        evidence = np.where(grid.record[:, None] == UNOBSERVED, 1, evidence[:, self.step])
-        opinion = _passed(self.start, self.chain, evidence)
-        opinion *= _passed(np.ones_like(self.start), self.chain.T, evidence[::-1])[::-1]
+        backwards = Belief(np.ones_like(self.start), self.chain.T, self.step)
+        opinion = self.forwards().before(times, answers)
+        opinion *= backwards.before(-times[::-1], answers[::-1])[::-1]
+        return self.weighed(answers, opinion, SWAY)
+
+    def weighed(self, answers: Floats, opinion: Counts, sway: float) -> Floats:
         by_step = opinion @ np.eye(answers.shape[1])[self.step]
-        revised = answers * (by_step**SWAY)[grid.tick] + 1e-30
-        return (revised / revised.sum(1, keepdims=True)).astype(np.float32)
+        revised = answers * by_step.astype(np.float32) ** sway + np.float32(1e-30)
+        return revised / revised.sum(1, keepdims=True)
 
 
-def _passed(message: Counts, chain: Counts, evidence: Counts) -> Counts:
-    """For each second, the belief from the seconds before it."""
-    messages = np.empty_like(evidence)
-    for second, own in enumerate(evidence):
-        messages[second] = message
-        message = (message * own) @ chain
-        message /= message.sum()
-    return messages
+class Belief:
+    """Follows the chain through stretches of records. A second's first answer is its evidence."""
+
+    def __init__(self, start: Counts, chain: Counts, step: NDArray[np.intp]) -> None:
+        self.chain, self.step = chain, step
+        self.second, self.prior, self.posterior = -np.inf, start, start
+
+    def before(self, times: NDArray[np.float64], answers: Floats) -> Counts:
+        """(records, states): the belief from the seconds before each record's own."""
+        waits = np.diff(np.floor(times + 1e-6), prepend=self.second)
+        evidence = ((answers[waits > 0].astype(float) + 1e-4) ** EVIDENCE)[:, self.step]
+        priors, posterior = [self.prior], self.posterior
+        for wait, own in zip(waits[waits > 0].tolist(), evidence, strict=True):
+            if wait == 1:
+                posterior = posterior.dot(self.chain)
+            elif wait < np.inf:
+                posterior = posterior @ matrix_power(self.chain, int(min(wait, _LONGEST_GAP_S)))
+            priors.append(posterior)
+            posterior = posterior * (own / posterior.dot(own))
+        self.second, self.prior, self.posterior = np.floor(times[-1] + 1e-6), priors[-1], posterior
+        return np.array(priors)[(waits > 0).cumsum()]

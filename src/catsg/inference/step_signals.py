@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from catsg.graph.scene_graphs import Floats, Relations, SceneGraphs
 from catsg.graph.vocabulary import CLOSE_TO
 
-MOST_TRIPLETS = 48
-MOST_CONTACTS = 48
+MOST_TRIPLETS = 32
+MOST_CONTACTS = 32
 Triplet = tuple[int, int, int]
 
 
@@ -110,7 +110,7 @@ class Signals(msgspec.Struct, frozen=True):
 
     @property
     def condition_names(self) -> list[Any]:
-        return ["in view", *(("not looked for", predicate) for predicate in self.predicates)]
+        return ["in view", *(f"no predicate {predicate}" for predicate in self.predicates)]
 
     def read(self, graphs: SceneGraphs) -> Floats:
         """(records, signals). A node or relation is 0 when absent, else its score or 1."""

@@ -35,7 +35,7 @@ class TechniqueFeatures(msgspec.Struct, frozen=True):
     actions: tuple[tuple[int, int], ...]
     """Subject and predicate."""
     points: str | None
-    """The array of `SceneGraphs` that gives the paths: tips, or centroids where labels lack those."""
+    """The array of `SceneGraphs` that gives the paths: tips or, without those, centroids."""
 
     @classmethod
     def of(cls, steps: Sequence[SceneGraphs], relations: bool, positions: bool) -> Self:

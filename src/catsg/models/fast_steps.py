@@ -44,7 +44,12 @@ class FastStepsNetwork(nn.Module):
         self.online = Committee(features, steps, width, members)
         self.ahead = Committee(2 * features, steps, width, members)
 
-    def loss(self, features: Tensor, steps: Tensor) -> Tensor:
+    def loss(self, features: Tensor, steps: Tensor, prices: Tensor) -> Tensor:
+        """`prices`: what a member pays for using each of the past's features (the group lasso)."""
         past = features[:, : len(self.online.centre)]
         logits = torch.cat([self.online.logits(past), self.ahead.logits(features)])
-        return nn.functional.cross_entropy(logits.flatten(0, 1), steps.repeat(len(logits)))
+        error = nn.functional.cross_entropy(logits.flatten(0, 1), steps.repeat(len(logits)))
+        if not prices.any():
+            return error
+        used = torch.cat([self.online.first.norm(dim=2), self.ahead.first.norm(dim=2)], 1)
+        return error + (used * prices.to(used).repeat(3)).sum() / len(logits)

@@ -8,6 +8,7 @@ from pathlib import Path
 from catsg.errors import CatsgError
 from catsg.formats.dataset import Surgery, open_dataset
 from catsg.formats.loading import load
+from catsg.formats.origin import RECOGNIZED, Origin, write_origin
 from catsg.formats.release import write_graphs
 from catsg.formats.tables import write_csv
 from catsg.formats.units import FrameSize, parse_frame_size, with_fractions, with_times
@@ -18,7 +19,7 @@ from catsg.inference.workflow import TechniqueAnswer, recognize_workflow, requir
 from catsg.pipeline.result_folder import drafting
 
 Location = str | PathLike[str]
-_WRITTEN = ("steps.csv", "graphs.json", "vocabulary.json")
+_WRITTEN = ("steps.csv", "graphs.json", "vocabulary.json", RECOGNIZED)
 
 
 def recognize(
@@ -43,7 +44,7 @@ def recognize(
     require_steps(graphs, loaded)
     found, _ = recognize_workflow(graphs, loaded, online)
     if output is not None:
-        _write(found, _free_folder(Path(output), found.name or "surgery", inputs))
+        _write(found, _free_folder(Path(output), found.name or "surgery", inputs), loaded, online)
     return found
 
 
@@ -64,7 +65,7 @@ def recognize_files(
         graphs = surgery.read().replace(name=surgery.name)
         require_steps(graphs, model)
         found, technique = recognize_workflow(graphs, model, online)
-        _write(found, folder)
+        _write(found, folder, model, online)
         yield folder, found, technique
 
 
@@ -88,8 +89,10 @@ def _free_folder(output: Path, name: str, inputs: Sequence[Path]) -> Path:
     return folder
 
 
-def _write(graphs: SceneGraphs, folder: Path) -> None:
+def _write(graphs: SceneGraphs, folder: Path, model: Model, online: bool) -> None:
+    used = {r: part.trained_on for r, part in model.parts.items() if r in ("steps", "technique")}
     with drafting(folder) as draft:
+        write_origin(draft, Origin(used, online))
         write_graphs(graphs, draft / "graphs.json")
         write_csv(graphs.steps_table().fill_null(NOT_DETERMINED), draft / "steps.csv")
         for name in _WRITTEN:

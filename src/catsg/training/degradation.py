@@ -54,7 +54,7 @@ def degrade(
 
 
 def with_gaps(graphs: SceneGraphs, rng: np.random.Generator) -> SceneGraphs:
-    """What is left of a surgery in a clip, a feed that drops out, a slow rate, or a set of stills."""
+    """What is left of a surgery in a clip, a feed that drops out, a slow rate, or some stills."""
     times, kind = graphs.require_times(), rng.integers(4)
     kept = np.ones(len(times), bool)
     if kind == 0:

@@ -29,6 +29,8 @@ from catsg.training.step_examples import StepExamples
 
 FROM_NOTHING = Schedule(steps=1200, batch_size=1, rate=6e-3, weight_decay=0.5)
 FINE_TUNING = Schedule(steps=300, batch_size=1, rate=1e-3, weight_decay=0)
+PRICE = 3e-3
+"""Of a feature that is not an instrument's. Rare relations would otherwise be learnt by heart."""
 STEPS_PER_VARIANT = 2
 LEAST_RECALL = 1 / 3
 
@@ -143,10 +145,12 @@ def fit_fast_steps(
         surgeries, config.signals, variants, recipe.degraded, blind, recipe.seed
     )
     _initialise(fitted, examples, start)
+    # A price would wipe out what an earlier model knows and the new data does not show.
+    prices = _prices(config.signals) * (start is None)
     inputs = (examples.steps, fitted.network.ahead.centre, fitted.network.ahead.first.detach())
     fit(
         fitted.network,
-        lambda batch: fitted.network.loss(*batch),
+        lambda batch: fitted.network.loss(*batch, prices),
         examples,
         schedule,
         hardware=hardware,
@@ -157,6 +161,11 @@ def fit_fast_steps(
         label="Steps",
     )
     return fitted
+
+
+def _prices(signals: Signals) -> torch.Tensor:
+    others = set(signals.names[1 + len(signals.instruments) :])
+    return PRICE * torch.tensor([signal in others for _, signal in feature_names(signals)])
 
 
 def _only(batches: list[Any]) -> Any:

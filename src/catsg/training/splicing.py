@@ -1,4 +1,4 @@
-"""New surgeries from the steps of those that there are, so that a model cannot learn them by heart."""
+"""New surgeries from the steps of the given ones, so that a model cannot learn those by heart."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -2,13 +2,13 @@
 
 import dataclasses
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 
-from catsg.errors import CatsgError, about, needs_extra
+from catsg.errors import CatsgError, about
 from catsg.formats.dataset import Dataset, Surgery, training_split
 from catsg.formats.vocabulary import differing_kind
 from catsg.graph.scene_graphs import UNDETERMINED, SceneGraphs
@@ -22,7 +22,8 @@ from catsg.training.fast_steps import StepsRecipe, train_fast_steps
 from catsg.training.loop import Hardware
 
 Task = Literal["steps", "technique"]
-PRESETS = ("fast", "paper")
+Trainer = Callable[..., tuple[Part, dict[str, bytes]]]
+"""From surgeries and the keywords seed, steps, hardware, work and start, to a part with files."""
 
 
 def train_workflow_part(
@@ -33,15 +34,14 @@ def train_workflow_part(
     *,
     validation: Dataset | None = None,
     hold_out: bool = True,
-    preset: str = "fast",
+    trainer: Trainer | None = None,
     hardware: Hardware | None = None,
     start: Model | None = None,
 ) -> Model:
-    """Train, save into `output`, and score on the validation surgeries, which nothing is chosen on."""
-    if preset not in PRESETS:
-        raise CatsgError(f"unknown preset {preset!r}; there are {', '.join(PRESETS)}")
-    if preset == "paper" and not (recipe.relations and recipe.positions):
-        raise CatsgError("--no-relations and --no-positions go with the preset 'fast'")
+    """Train, save into `output`, and score on the validation surgeries; nothing is chosen on those.
+
+    The part is the `fast` one, unless another `trainer` is given.
+    """
     vocabulary = dataset.vocabulary
     existing = Model(output) if (output / "manifest.json").exists() else None
     for model in filter(None, (start, existing)):
@@ -57,8 +57,8 @@ def train_workflow_part(
     train, held_out = training_split(labelled, validation, recipe.seed)
     _require_one_unit([*train, *held_out])
     surgeries = [surgery.graphs() for surgery in train]
-    # A regression is fitted anew, where a network goes on from the weights of `start`.
-    continued = task == "steps" or preset == "paper"
+    # The regression is fitted anew; a network goes on from the weights of `start`.
+    continued = task == "steps" or trainer is not None
     inherited = start.parts.get(task) if start and continued else None
     for graphs in surgeries:
         if start and inherited:
@@ -66,8 +66,18 @@ def train_workflow_part(
 
     work = output / f"{task}-checkpoints"
     work.mkdir(parents=True, exist_ok=True)
-    recipe = dataclasses.replace(recipe, blind=_blind(vocabulary, existing, start))
-    part, files = _fit(task, preset, surgeries, recipe, hardware=hardware, work=work, start=start)
+    shared: dict[str, Any] = {"hardware": hardware, "work": work, "start": start}
+    if trainer:
+        part, files = trainer(surgeries, seed=recipe.seed, steps=recipe.steps, **shared)
+    elif task == "steps":
+        recipe = dataclasses.replace(recipe, blind=_blind(vocabulary, existing, start))
+        part, files = train_fast_steps(surgeries, recipe, **shared)
+    else:
+        from catsg.training.fast_technique import train_fast_technique
+
+        part, files = train_fast_technique(
+            surgeries, recipe.seed, recipe.relations, recipe.positions
+        )
     seen = {surgery.identity for surgery in train} | set(inherited.trained_on if inherited else ())
     part = msgspec.structs.replace(part, trained_on=tuple(sorted(seen)))
     if inherited:
@@ -84,7 +94,7 @@ def train_workflow_part(
 
 
 def _labelled(dataset: Dataset, task: Task) -> Dataset:
-    """A model's own answers are no labels. Test surgeries stay unread, for the check on the split."""
+    """A model's own answers are no labels. Test surgeries stay, unread, for the split's check."""
 
     def usable(surgery: Surgery) -> bool:
         graphs = surgery.graphs()
@@ -120,22 +130,6 @@ def _blind(vocabulary: Vocabulary, *models: Model | None) -> tuple[str, ...]:
         ):
             return model.parts["segmenter"].unseen
     return ()
-
-
-def _fit(
-    task: Task, preset: str, surgeries: list[SceneGraphs], recipe: StepsRecipe, **shared: Any
-) -> tuple[Part, dict[str, bytes]]:
-    if preset == "paper":
-        with needs_extra("baselines"):
-            from catsg.baselines.gatv2_part import train_gatv2_steps, train_gatv2_technique
-
-        train = train_gatv2_steps if task == "steps" else train_gatv2_technique
-        return train(surgeries, seed=recipe.seed, steps=recipe.steps, **shared)
-    if task == "steps":
-        return train_fast_steps(surgeries, recipe, **shared)
-    from catsg.training.fast_technique import train_fast_technique
-
-    return train_fast_technique(surgeries, recipe.seed, recipe.relations, recipe.positions)
 
 
 def _score(task: Task, model: Model, truths: list[SceneGraphs]) -> dict[str, float]:
