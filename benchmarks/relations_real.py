@@ -1,6 +1,7 @@
 """The relation head on real pixels whose motion is known, through the streaming analyzer.
 
-held: stills with an instrument, each shown for 10 s, as they are and with sensor noise.
+held: stills with an instrument, each shown for 10 s, as they are, with sensor noise, and
+      under a moving microscope. The analyzer segments the first two kinds about once each.
 slid: an instrument, cut out by its mask, slid along its axis across the limbus of another still.
 """
 
@@ -12,7 +13,7 @@ import cv2
 import numpy as np
 
 from benchmarks.data import DATA
-from benchmarks.footage import noisy
+from benchmarks.footage import drift, noisy
 from catsg.formats.dataset import open_dataset
 from catsg.graph.cataract import CATSG
 from catsg.graph.enlarging import resize_mask
@@ -25,10 +26,12 @@ from catsg.video.stills import read_still
 HEIGHT, WIDTH = 288, 512
 MOTION = ("Inserting", "Retracting", "Pushing", "Pulling")
 TOOLS = [tool for tool in np.flatnonzero(CATSG.is_instrument) if CATSG.objects[tool] != "Marker"]
+HOLDS = {"as they are": (0, 0), "with noise": (2, 0), "with noise, pan and zoom": (2, 1)}
+"""Deviation of the noise in grey levels, and reach of the microscope."""
 WAY, REST = 10, 4
 """Records of each slide, and of the rest between the two."""
-OUTSIDE = 1.4
-"""Where a slide starts, in limbus radii from the eye's centre."""
+INSIDE, OUTSIDE, FARTHEST = 0.7, 1.1, 1.4
+"""In limbus radii from the eye's centre. The tip must get inside one and outside the next."""
 
 
 def analyzed(model: Model, pictures):
@@ -59,10 +62,11 @@ def labelled_stills(videos: list[str]) -> list:
 def held(model: Model, stills: list, count: int) -> None:
     pictures = [picture for picture, mask in stills if np.isin(mask, TOOLS).mean() > 0.002]
     chosen = [pictures[n] for n in np.linspace(0, len(pictures) - 1, count).astype(int)]
-    for name, sigma in (("as they are", 0), ("with noise of 2 grey levels", 2)):
+    for name, (sigma, reach) in HOLDS.items():
         found, spoilt, with_tool = Counter(), 0, 0
         for picture in chosen:
-            graphs = analyzed(model, noisy([picture] * 50, sigma))
+            clip = (drift(picture, record / 5, (WIDTH, HEIGHT), reach) for record in range(50))
+            graphs = analyzed(model, noisy(clip, sigma))
             counts = Counter({p: len(records_with(graphs, p)) for p in MOTION})
             found, spoilt = found + counts, spoilt + (counts.total() > 0)
             with_tool += graphs.present[:, TOOLS].any()
@@ -74,7 +78,7 @@ def held(model: Model, stills: list, count: int) -> None:
 
 
 def slide(source, background):
-    """The clip, or None unless the tip crosses the limbus, in view, by 0.4 radii either way.
+    """The clip, or None unless the tip crosses the limbus while it is in view.
 
     The instrument is never slid past where it lay, which would show the end where it was cut off.
     """
@@ -88,9 +92,9 @@ def slide(source, background):
     axis *= np.sign((tip - points.mean(0)) @ axis)
     places = tip - np.arange(WIDTH)[:, None] * axis
     radii = np.linalg.norm(places - limbus[:2], axis=1) / limbus[2]
-    reach = int(np.argmax(radii > OUTSIDE))
-    in_view = (places[reach] > 0).all() and (places[reach] < (WIDTH, HEIGHT)).all()
-    if not (radii[0] < 2 - OUTSIDE and in_view):
+    in_view = ((places > 0) & (places < (WIDTH, HEIGHT))).all(1)
+    reach = int(np.argmax((radii > FARTHEST) | ~in_view))
+    if not (radii[0] < INSIDE and radii[reach] > OUTSIDE):
         return None
     way_in = np.linspace(reach, 0, WAY + 1)
     clip = []
@@ -104,15 +108,15 @@ def slide(source, background):
 
 
 def slides(stills: list):
-    """Over the five stills with the least of any instrument, which is painted out."""
+    """Each instrument once, over one of the ten emptiest stills, whose own is painted out."""
     random, backgrounds = np.random.default_rng(0), []
     emptiest = np.argsort([np.isin(mask, TOOLS).sum() for _, mask in stills], kind="stable")
-    for picture, mask in (stills[n] for n in emptiest[:5]):
+    for picture, mask in (stills[n] for n in emptiest[:10]):
         hole = cv2.dilate(np.isin(mask, TOOLS).view(np.uint8), None, iterations=2)
         backgrounds.append((cv2.inpaint(picture, hole, 3, cv2.INPAINT_TELEA), mask))
-    for turn, source in enumerate(np.tile(random.permutation(emptiest[5:]), 3)):
-        if clip := slide(stills[source], backgrounds[turn % len(backgrounds)]):
-            yield clip
+    for source in random.permutation(emptiest[10:]):
+        clips = (slide(stills[source], backgrounds[n]) for n in random.permutation(10))
+        yield from islice(filter(None, clips), 1)
 
 
 def slid(model: Model, stills: list, count: int) -> None:
