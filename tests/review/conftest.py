@@ -111,6 +111,13 @@ class Case:
         outlines = Outlines.from_rings([scene.rings for scene in scenes], SIZE)
         write_result(self.folder, self.folder, graphs, outlines, summary)
 
+    def analyze_stills(self):
+        self.video = self.video.with_name("stills #1")
+        self.video.mkdir()
+        for frame in self.frames:
+            Image.fromarray(self.picture(frame)).save(self.video / f"eye {frame}.png")
+        self.analyze(timed=False)
+
     def result(self):
         return read_result(self.folder)
 

@@ -72,6 +72,14 @@ def test_footage_without_an_eye_is_not_handed_on(case, tmp_path):
     assert (black[0], black[-1]) == pytest.approx((5.8, 7), abs=0.1)
 
 
+def test_shared_stills_are_cropped_and_named_by_frame_alone(case, tmp_path):
+    case.analyze_stills()
+    report = share(case.result(), Sharing(tmp_path, "teaching", "0.25,0,0.75,1"))
+    assert "stills #1" not in text_of(report) and '"stills":["1.jpg","6.jpg"' in text_of(report)
+    with Image.open(report.parent / "6.jpg") as still:
+        assert still.size == (128, 144)
+
+
 @pytest.mark.parametrize(
     ("options", "reason"),
     [
@@ -169,11 +177,7 @@ def test_without_its_video_the_report_still_plays_the_outlines(case, page):
 
 
 def test_stills_without_times_are_shown_by_frame_number(case, page):
-    case.video = case.video.with_name("stills #1")
-    case.video.mkdir()
-    for frame in case.frames:
-        Image.fromarray(case.picture(frame)).save(case.video / f"eye {frame}.png")
-    case.analyze(timed=False)
+    case.analyze_stills()
     page.goto((case.folder / "report.html").as_uri())
     shows(page, 0)
     page.keyboard.press("ArrowRight")

@@ -78,6 +78,15 @@ def test_a_file_that_is_not_the_analyzed_recording_is_not_served(case, client):
     assert "not the recording that was analyzed" in client.get("footage").json()["reason"]
 
 
+def test_stills_are_served_by_frame_number_and_can_be_approved_without_times(case, client):
+    case.analyze_stills()
+    assert client.get("stills/6").headers["content-type"] == "image/jpeg"
+    assert client.get("stills/7").status_code == 404
+    case.edit("confirm", frame=6)
+    assert case.edit("approve", steps=True, outlines=True)["status"] == "approved"
+    assert list(case.result().confirmed().masks) == [6]
+
+
 def test_a_full_disk_is_not_shown_as_saved(client, monkeypatch):
     def full(*_):
         raise OSError(28, "No space left on device")

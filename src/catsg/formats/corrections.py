@@ -172,7 +172,7 @@ class Corrections:
             held = np.flatnonzero(track.mark)
             rows.append(relation_rows(held, subject, predicate, target, track.score[held]))
             # Whoever marked an interaction saw both of its ends, even if the model did not.
-            present[np.ix_(track.mark > BY_MODEL, [subject, target])] = True
+            present[:, [subject, target]] |= track.mark[:, None] > BY_MODEL
         techniques = np.full_like(graphs.techniques, UNDETERMINED)
         step = vocabulary.role("step", vocabulary.roles.technique_step)
         if self.technique is not None and step is not None:
@@ -226,7 +226,7 @@ def _move_node(graphs: SceneGraphs, records: NDArray[np.intp], old: int, new: in
     arrays: dict[str, Any] = {name: getattr(graphs, name) for name in _NODE_ARRAYS}
     arrays = {name: array for name, array in arrays.items() if array is not None}
     if new != NO_OBJECT:
-        pair = np.ix_(records, [old, new])
+        pair = records[:, None], [old, new]
         area = np.nan_to_num(arrays["size"][pair])
         larger = np.where(area[:, 0] >= area[:, 1], old, new)
         merged = {name: array[records, larger] for name, array in arrays.items()}

@@ -56,8 +56,8 @@ class Axis:
         return self._lefts[first], round(self._rights[last] - self._lefts[first], 4)
 
     def moment(self, record: int) -> str:
-        untimed = self._frames is not None
-        return f"frame {self._frames[record]}" if untimed else clock(self.times[record])
+        frames = self._frames
+        return clock(self.times[record]) if frames is None else f"frame {frames[record]}"
 
     def stretch(self, first: int, last: int) -> str:
         end = clock(self.ends[last]) if self._frames is None else self._frames[last]

@@ -27,6 +27,7 @@ function ask(title, fields, verb, submit) {
   const cancel = submit && element("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
   const form = element("form", {}, element("h2", {}, title), ...fields, problem, element("menu", {}, cancel, send));
   const dialog = element("dialog", {}, form);
+  send.autofocus = !$("input, select, textarea", form);
   form.onkeydown = (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.target.matches("button")) return;
     event.preventDefault();
