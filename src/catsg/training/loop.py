@@ -123,8 +123,8 @@ def fit(
         losses = _resume(checkpoint, network, adam)
         if fabric.is_global_zero:
             say(f"{label}: resuming at step {len(losses)} of {schedule.steps}")
-    reached: Any = fabric.all_gather(torch.tensor(len(losses)))
-    if (reached != len(losses)).any():
+    reached: Any = fabric.all_reduce(torch.tensor(len(losses)), reduce_op="sum")
+    if reached != len(losses) * fabric.world_size:
         raise CatsgError(f"{work}: to resume, every node needs this folder on a shared file system")
     optimizer: Any = fabric.setup_optimizers(adam)
 
