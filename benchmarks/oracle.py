@@ -24,7 +24,14 @@ SMOLVLM = OracleSettings(
     checks=1,
     validation_frames=2,
 )
-SCALE = table3.Scale(tiny=True, relation_steps=600, oracle=SMOLVLM, sample=20)
+SCALE = table3.Scale(
+    tiny=True,
+    segmenter_steps=1000,
+    relation_steps=300,
+    temporal_steps=12,
+    oracle=SMOLVLM,
+    sample=20,
+)
 ROWS = ["oracle-sv", "oracle-svt", "catsgg", "catsgg+", "segmenter"]
 
 

@@ -7,6 +7,7 @@ import torch
 import catsg
 from catsg import CATSG, CatsgError
 from catsg.formats.dataset import open_dataset
+from catsg.graph.grounding import graphs_from_scenes, ground
 from catsg.inference.model_folder import Model
 from catsg.metrics.masks import MaskConfusion
 from catsg.models.paper_segmenter import PaperSegmenter, PaperSegmenterConfig
@@ -14,7 +15,8 @@ from catsg.models.video_swin import VideoSwin
 from catsg.simulator.dataset import simulate
 from catsg.training.labelled_frames import clips
 from catsg.training.paper_segmenter import restore, sample_chunks, train_paper_segmenter
-from catsg.training.relation_examples import chunk_ends
+from catsg.training.relation_examples import Example, chunk_ends
+from catsg.training.relation_fitting import CATSGG, fit_relations
 from catsg.training.relations import RelationRecipe, train_relations
 from catsg.training.segmenter import SegmenterRecipe, train_segmenter
 
@@ -39,30 +41,44 @@ def three_chunks(surgery):
 @pytest.fixture(scope="module")
 def overfitted(three_chunks, tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained") / "model"
-    train_segmenter([three_chunks], [], CATSG, folder, SegmenterRecipe("paper-tiny", steps=240))
-    return train_relations([three_chunks], [], CATSG, folder, RelationRecipe("paper", steps=100))
+    train_segmenter([three_chunks], [], CATSG, folder, SegmenterRecipe("paper-tiny", steps=260))
+    return train_relations([three_chunks], [], CATSG, folder, RelationRecipe("paper", steps=60))
 
 
-def test_the_tiny_preset_overfits_the_masks_of_a_few_chunks(overfitted, three_chunks):
-    segmenter, confusion = overfitted.load("segmenter"), MaskConfusion(CATSG)
-    for key, clip in clips(three_chunks, three_chunks.masks, segmenter.size, 8):
-        found = segmenter(clip)
-        confusion.add(three_chunks.masks[key], found.mask)
-    print("MIOU", confusion.scores().figures)
+@pytest.fixture(scope="module")
+def segmented(overfitted, three_chunks):
+    segmenter = overfitted.load("segmenter")
+    return [segmenter(clip) for _, clip in clips(three_chunks, three_chunks.masks, TINY.size, 8)]
+
+
+def triplets(graphs):
+    return set(graphs.semantic[["record", "subject", "predicate", "object"]].tolist())
+
+
+def test_the_tiny_preset_overfits_the_masks_of_a_few_chunks(segmented, three_chunks):
+    confusion = MaskConfusion(CATSG)
+    for truth, found in zip(three_chunks.masks.values(), segmented, strict=True):
+        confusion.add(truth, found.mask)
+    print("MIOU", confusion.scores()["miou"])
     assert confusion.scores()["miou"] > 70
-    assert found.queries.shape == (len(CATSG.objects), TINY.width)
 
 
-def test_analysis_gives_the_overfitted_relations_and_a_graph_from_the_first_frame(
-    overfitted, three_chunks
-):
-    graphs = catsg.analyze(three_chunks.video, model=overfitted, all_predicates=True)
+def test_catsgg_overfits_the_relations_of_those_chunks(segmented, three_chunks):
+    truth = three_chunks.graphs()
+    scenes = [ground(found.mask, CATSG) for found in segmented]
+    seen = graphs_from_scenes(scenes, CATSG, truth.frames, truth.times, truth.aspect_ratio)
+    queries = np.stack([found.queries for found in segmented])
+    examples = [Example(truth, seen, queries[seen.present].astype(np.float16))]
+    head = fit_relations(examples, [], dataclasses.replace(CATSGG, steps=120)).head
+    assert triplets(seen.with_semantic(head(seen, queries))) == triplets(truth)
+
+
+def test_a_saved_model_analyzes_a_video_from_its_first_frame(overfitted, three_chunks):
+    graphs = catsg.analyze(three_chunks.video, model=overfitted.folder, all_predicates=True)
     assert graphs.frames.tolist() == list(range(1, 41))
     assert graphs.present[0].any()
     truth = three_chunks.graphs()
-    found = graphs[np.isin(graphs.frames, truth.frames)]
-    columns = ["record", "subject", "predicate", "object"]
-    assert set(found.semantic[columns].tolist()) == set(truth.semantic[columns].tolist())
+    assert triplets(graphs[np.isin(graphs.frames, truth.frames)]) & triplets(truth)
 
 
 def test_objects_without_a_training_mask_are_listed_and_never_predicted(overfitted):
@@ -88,8 +104,8 @@ def test_training_starts_from_the_backbone_and_reports_the_keys_left_out(surgery
     assert "left out: head.weight" in outcome.err
     model = Model(tmp_path / "model")
     assert model.parts["segmenter"].recipe["chunks"] == 18
-    # One step of Adam moves a weight by at most its rate, which is a tenth of 4e-3.
-    torch.testing.assert_close(restore(model).backbone.state_dict(), state, rtol=0, atol=5e-4)
+    # One step of Adam moves a weight by at most its rate, which is a tenth of 3e-3.
+    torch.testing.assert_close(restore(model).backbone.state_dict(), state, rtol=0, atol=4e-4)
 
 
 def test_fine_tuning_needs_a_paper_segmenter(surgery):

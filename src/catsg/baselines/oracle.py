@@ -175,12 +175,17 @@ class Oracle:
         return 1 / (1 + counts.clamp(min=1).log())
 
     def fit(
-        self, train: Sequence[Surgery], validation: Sequence[Surgery], temporal: bool, work: Path
+        self,
+        train: Sequence[Surgery],
+        validation: Sequence[Surgery],
+        temporal: bool,
+        work: Path,
+        steps: int | None = None,
     ) -> None:
         """Train on from the present weights, and keep those with the lowest validation loss."""
         settings, best = self.settings, work / "adapters.safetensors"
         records = sum(len(surgery.graphs()) for surgery in train)
-        steps = settings.steps or -(-records // settings.batch_size)
+        steps = steps or settings.steps or -(-records // settings.batch_size)
         examples = _Examples(train, steps * settings.batch_size, temporal, self.seed)
         answers = [
             self._tokens(self._ending(examples.example(n).answer))

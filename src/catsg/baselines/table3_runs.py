@@ -40,6 +40,8 @@ class Scale:
     relation_steps: int | None = None
     oracle: OracleSettings = field(default_factory=OracleSettings)
     """Without a name, a random model is made."""
+    temporal_steps: int | None = None
+    """ORacleSVT's, if not as many as ORacleSV's."""
     sample: int | None = None
     """Test frames to score; None for all."""
 
@@ -143,7 +145,8 @@ class Runs:
             oracle = Oracle(settings, self.vocabulary, seed, self.hardware)
             for stage in (False, True)[: 1 + temporal]:
                 work = self.request.place(self.scale.oracle, stage, seed, _names(split.train))
-                oracle.fit(split.train, split.val, stage, work)
+                steps = self.scale.temporal_steps if stage else None
+                oracle.fit(split.train, split.val, stage, work, steps)
             records = [self._scored(surgery.graphs()) for surgery in split.test]
             graphs, parsed = oracle.predict(split.test, records)
             truths += [s.graphs()[chosen] for s, chosen in zip(split.test, records, strict=True)]

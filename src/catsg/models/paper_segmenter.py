@@ -38,7 +38,7 @@ class PaperSegmenterConfig(msgspec.Struct, frozen=True):
             heads=2,
             encoder_layers=1,
             decoder_layers=2,
-            points=512,
+            points=2048,
         )
 
 

@@ -29,7 +29,7 @@ from catsg.training.loop import Hardware, Schedule, fit
 
 KIND = "paper-segmenter"
 PUBLISHED = Schedule(steps=30_000, batch_size=1, rate=1e-4, clip=0.01, mixed=True)
-TINY = Schedule(steps=2000, batch_size=1, rate=4e-3)
+TINY = Schedule(steps=2000, batch_size=1, rate=3e-3)
 
 
 class ChunkSegmenter:
