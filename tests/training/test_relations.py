@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 
@@ -81,6 +82,20 @@ def test_a_chunk_is_eight_frames_that_end_on_a_relation(data, segmenter, tmp_pat
     ends = example.truth.frames
     assert example.seen.frames.tolist() == [end - back for end in ends for back in range(7, -1, -1)]
     assert segmenter.calls == 16
+
+
+def test_a_folder_of_stills_is_seen_as_its_video_is(data, segmenter, tmp_path):
+    filmed = open_dataset(data).surgeries[0]
+    stills = tmp_path / "data" / "videos" / filmed.name
+    stills.mkdir(parents=True)
+    shutil.copy(filmed.path, tmp_path / "data")
+    for sample in open_recording([filmed.video]).samples():
+        cv2.imwrite(stills / f"{sample.key}.png", sample.rgb()[..., ::-1])
+    outputs = SegmenterOutputs(Model(), tmp_path / "cache")
+    pictured = open_dataset(tmp_path / "data").surgeries[0]
+    one, other = (outputs.example(surgery, chunks=1).seen for surgery in (filmed, pictured))
+    np.testing.assert_allclose(one.times[-8:], other.times[-8:], atol=1e-6)
+    np.testing.assert_array_equal(one.pos[-8:], other.pos[-8:])
 
 
 def test_real_labels_add_the_queries_to_the_default_head(cli, data, segmenter, tmp_path):
