@@ -127,7 +127,7 @@ def surgery_data(result: Result, interactions: list[Interval]) -> dict[str, Any]
         "end": axis.end,
         "frames": graphs.frames.tolist(),
         "step": graphs.steps.tolist(),
-        "confidence": np.nan_to_num(scores * 100).round().astype(int).tolist(),
+        "confidence": np.nan_to_num(scores * 100).round().clip(0, 99).astype(int).tolist(),
         "assessed": graphs.assessed.view(np.uint8).tolist(),
         "interactions": interactions,
         "notes": [
