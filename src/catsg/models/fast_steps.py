@@ -24,7 +24,7 @@ class Committee(nn.Module):
 
     def logits(self, features: Tensor) -> Tensor:
         """(records, features) to (members, records, steps)."""
-        first = self.first
+        first: Tensor = self.first
         if self.training:
             # Each member does without other features, at the cost of masking its weights alone.
             first = first * nn.functional.dropout(torch.ones_like(first[..., :1]), IGNORED_FEATURES)

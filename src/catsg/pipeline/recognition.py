@@ -90,7 +90,9 @@ def _free_folder(output: Path, name: str, inputs: Sequence[Path]) -> Path:
 
 
 def _write(graphs: SceneGraphs, folder: Path, model: Model, online: bool) -> None:
-    used = {r: part.trained_on for r, part in model.parts.items() if r in ("steps", "technique")}
+    used: dict[str, tuple[str, ...]] = {
+        r: part.trained_on for r, part in model.parts.items() if r in ("steps", "technique")
+    }
     with drafting(folder) as draft:
         write_origin(draft, Origin(used, online))
         write_graphs(graphs, draft / "graphs.json")

@@ -150,7 +150,7 @@ def fit_fast_steps(
     inputs = (examples.steps, fitted.network.ahead.centre, fitted.network.ahead.first.detach())
     fit(
         fitted.network,
-        lambda batch: fitted.network.loss(*batch, prices),
+        lambda batch: fitted.network.loss(batch[0], batch[1], prices),
         examples,
         schedule,
         hardware=hardware,
@@ -177,22 +177,29 @@ def _unreliable_steps(
 ) -> tuple[str, ...]:
     """Steps whose absence from an answer means nothing.
 
-    They occur in too few surgeries to be learnt, unless they are `known` from an earlier model,
-    or are mostly missed even in the training surgeries, as the segmenter would show those.
+    They occur in too few surgeries to be learnt, unless they are `known` from an earlier model;
+    or are mostly missed even in the training surgeries, as the segmenter would show those; or
+    rest on instruments that it cannot see.
     """
     names, rng = fitted.vocabulary.steps, np.random.default_rng(recipe.seed)
     model, blind = fitted.model, fitted.vocabulary.ids("object", recipe.blind)
     recalls: list[list[float]] = [[] for _ in names]
+    use = np.zeros((len(names), len(fitted.vocabulary.objects)))
     for graphs in surgeries:
         shown = degrade(graphs, rng, blind) if recipe.degraded else graphs
         answers = model(shown, online=False).argmax(1)
         for step in np.unique(graphs.steps[graphs.steps != UNDETERMINED]):
             recalls[step].append(np.mean(answers[graphs.steps == step] == step))
+            use[step] += graphs.present[graphs.steps == step].mean(0)
+    use *= np.isin(np.arange(use.shape[1]), fitted.config.signals.instruments)
+    hidden = (use[:, blind].sum(1) > use.sum(1) / 2) & (recipe.degraded > 0)
     enough = min(3, 1 + len(surgeries) // 8)
     return tuple(
         name
-        for name, found in zip(names, recalls, strict=True)
-        if (len(found) < enough and name not in known) or (found and np.mean(found) < LEAST_RECALL)
+        for name, found, unseeable in zip(names, recalls, hidden, strict=True)
+        if unseeable
+        or (len(found) < enough and name not in known)
+        or (found and np.mean(found) < LEAST_RECALL)
     )
 
 

@@ -137,7 +137,7 @@ def _score(task: Task, model: Model, truths: list[SceneGraphs]) -> dict[str, flo
         blank = [g.replace(techniques=g.techniques * 0 + UNDETERMINED) for g in truths]
         scores = score_technique(truths, [with_technique(graphs, model)[0] for graphs in blank])
         return {n: round(scores[n], 2) for n in ("surgery_accuracy", "majority_surgery_accuracy")}
-    figures = {}
+    figures: dict[str, float] = {}
     for form, online in (("online", True), ("ahead", False)):
         answers = [with_steps(g, model.load("steps")(g, online), model) for g in truths]
         scores = score_steps(truths, answers)
