@@ -121,6 +121,17 @@ def test_fine_tuning_keeps_what_was_known_and_takes_up_new_signals():
     assert accuracy(start.model, job(99)) < 0.92 < accuracy(tuned.model, job(99))
 
 
+def test_fine_tuning_reports_the_score_before_and_the_steps_that_it_may_forget(model, tmp_path):
+    swapped = [job(seed) for seed in range(20, 25)]
+    for graphs in swapped:
+        graphs.steps[graphs.steps == LEFT] = RIGHT
+    dataset = open_dataset(saved(tmp_path / "data", swapped))
+    tuned = train_workflow_part("steps", dataset, tmp_path / "m", StepsRecipe(), start=model)
+    part = tuned.parts["steps"]
+    assert part.scores["online_video_accuracy_before"] < 90 < part.scores["online_video_accuracy"]
+    assert part.unseen == ("Left", "Polish") and len(part.trained_on) == 8 + 4
+
+
 def test_other_units_are_refused_until_the_frame_size_is_given(cli, model, tmp_path):
     pixels = saved(tmp_path / "pixels", [in_pixels(job(99))])
     command = ("recognize", pixels, "-o", tmp_path / "out", "--model", model.folder)

@@ -68,7 +68,7 @@ def training_command(task: Literal["steps", "technique"], summary: str) -> Calla
         if as_json:
             print_json(part.scores)
         elif part.scores:
-            print_table([part.scores], "Validation")
+            print_table(({"figure": n, "%": v} for n, v in part.scores.items()), "Validation")
 
     command.__doc__ = summary
     return command

@@ -28,7 +28,9 @@ from catsg.training.provenance import source_of
 from catsg.training.step_examples import StepExamples
 
 FROM_NOTHING = Schedule(steps=1200, batch_size=1, rate=6e-3, weight_decay=0.5)
-FINE_TUNING = Schedule(steps=300, batch_size=1, rate=1e-3, weight_decay=0)
+FINE_TUNING = Schedule(steps=800, batch_size=1, rate=1e-3, weight_decay=0)
+TUNING_STEPS_PER_SURGERY = 40
+"""A few surgeries are soon learnt by heart, at the cost of what the model knew."""
 PRICE = 3e-3
 """Of a feature that is not an instrument's. Rare relations would otherwise be learnt by heart."""
 STEPS_PER_VARIANT = 2
@@ -113,9 +115,10 @@ def _initialise(fitted: FittedSteps, examples: StepExamples, start: FittedSteps 
     fitted.network.load_state_dict(state)
 
 
-def _schedule(recipe: StepsRecipe, fine_tuning: bool) -> Schedule:
+def _schedule(recipe: StepsRecipe, surgeries: int, fine_tuning: bool) -> Schedule:
     usual = FINE_TUNING if fine_tuning else FROM_NOTHING
-    return dataclasses.replace(usual, steps=recipe.steps or usual.steps, seed=recipe.seed)
+    steps = min(usual.steps, TUNING_STEPS_PER_SURGERY * surgeries) if fine_tuning else usual.steps
+    return dataclasses.replace(usual, steps=recipe.steps or steps, seed=recipe.seed)
 
 
 def fit_fast_steps(
@@ -129,7 +132,10 @@ def fit_fast_steps(
 ) -> FittedSteps:
     """Both forms at once. Each surgery needs times and some step labels."""
     surgeries = [graphs[graphs.assessed] for graphs in surgeries]
-    vocabulary, schedule = surgeries[0].vocabulary, _schedule(recipe, start is not None)
+    vocabulary, schedule = (
+        surgeries[0].vocabulary,
+        _schedule(recipe, len(surgeries), start is not None),
+    )
     config = FastStepsConfig(Signals.of(surgeries, recipe.relations, recipe.positions))
     transitions = count_transitions(surgeries)
     if start:
@@ -177,7 +183,7 @@ def _unreliable_steps(
 ) -> tuple[str, ...]:
     """Steps whose absence from an answer means nothing.
 
-    They occur in too few surgeries to be learnt, unless they are `known` from an earlier model;
+    They occur in too few surgeries to be learnt or, if `known` to an earlier model, to be kept;
     or are mostly missed even in the training surgeries, as the segmenter would show those; or
     rest on instruments that it cannot see.
     """
@@ -198,8 +204,8 @@ def _unreliable_steps(
         name
         for name, found, unseeable in zip(names, recalls, hidden, strict=True)
         if unseeable
-        or (len(found) < enough and name not in known)
-        or (found and np.mean(found) < LEAST_RECALL)
+        or len(found) < (1 if name in known else enough)
+        or np.mean(found) < LEAST_RECALL
     )
 
 
@@ -225,7 +231,8 @@ def train_fast_steps(
         config=msgspec.to_builtins(fitted.config),
         units=surgeries[0].units if fitted.config.signals.placed else None,
         unseen=_unreliable_steps(fitted, surgeries, recipe, known),
-        recipe=dataclasses.asdict(recipe) | dataclasses.asdict(_schedule(recipe, bool(before))),
+        recipe=dataclasses.asdict(recipe)
+        | dataclasses.asdict(_schedule(recipe, len(surgeries), bool(before))),
         seed=recipe.seed,
     )
     return part, fitted.files()

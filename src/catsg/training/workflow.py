@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
+import numpy as np
 
 from catsg.errors import CatsgError, about
 from catsg.formats.dataset import Dataset, Surgery, training_split
@@ -64,6 +65,11 @@ def train_workflow_part(
         if start and inherited:
             require_readable(graphs, start, task)
 
+    seen = {surgery.identity for surgery in train} | set(inherited.trained_on if inherited else ())
+    held_out = [surgery for surgery in held_out if surgery.identity not in seen]
+    truths = [surgery.graphs() for surgery in held_out]
+    before = _score(task, start, truths) if start and inherited and truths else {}
+
     work = output / f"{task}-checkpoints"
     work.mkdir(parents=True, exist_ok=True)
     shared: dict[str, Any] = {"hardware": hardware, "work": work, "start": start}
@@ -78,15 +84,14 @@ def train_workflow_part(
         part, files = train_fast_technique(
             surgeries, recipe.seed, recipe.relations, recipe.positions
         )
-    seen = {surgery.identity for surgery in train} | set(inherited.trained_on if inherited else ())
     part = msgspec.structs.replace(part, trained_on=tuple(sorted(seen)))
     if inherited:
         part.recipe["from"] = inherited.recipe
     model = save_part(output, task, part, files, vocabulary, start)
     shutil.rmtree(work)
-    if unseen := [surgery for surgery in held_out if surgery.identity not in seen]:
-        scores = _score(task, model, [surgery.graphs() for surgery in unseen])
-        part.recipe["validated_on"] = [surgery.identity for surgery in unseen]
+    if truths:
+        scores = _score(task, model, truths) | {f"{n}_before": v for n, v in before.items()}
+        part.recipe["validated_on"] = [surgery.identity for surgery in held_out]
         model = save_part(
             output, task, msgspec.structs.replace(part, scores=scores), files, vocabulary
         )
@@ -134,7 +139,7 @@ def _blind(vocabulary: Vocabulary, *models: Model | None) -> tuple[str, ...]:
 
 def _score(task: Task, model: Model, truths: list[SceneGraphs]) -> dict[str, float]:
     if task == "technique":
-        blank = [g.replace(techniques=g.techniques * 0 + UNDETERMINED) for g in truths]
+        blank = [g.replace(techniques=np.full_like(g.techniques, UNDETERMINED)) for g in truths]
         scores = score_technique(truths, [with_technique(graphs, model)[0] for graphs in blank])
         return {n: round(scores[n], 2) for n in ("surgery_accuracy", "majority_surgery_accuracy")}
     figures: dict[str, float] = {}
