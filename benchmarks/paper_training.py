@@ -52,6 +52,6 @@ def main(folder, steps):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=10)
+    parser.add_argument("--steps", type=int, default=8)
     with tempfile.TemporaryDirectory() as scratch:
         main(Path(scratch), parser.parse_args().steps)

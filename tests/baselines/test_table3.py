@@ -12,7 +12,6 @@ def rows_of(outcome):
 
 def test_quick_runs_every_row_once_and_takes_outside_predictions(cli, tmp_path, monkeypatch):
     rows = rows_of(cli("reproduce", "table3", "--quick", "-o", tmp_path, "--json"))
-    print({k: r["mean"] for k, r in rows.items()})
     assert [row["missing"] for row in rows.values()] == [None] * 7
     assert [row["paper"] for row in rows.values()] == [None] * 7
     for key in ("oracle-sv", "oracle-svt"):

@@ -67,7 +67,6 @@ def table(request: Request, scale: Scale | None = None) -> Table:
     mask_protocol = f"{frames} test masks in one confusion matrix; mean over the classes in them"
     start = options.backbone.name if options.backbone else "random weights (see --backbone)"
     paper = [f"{'a tiny' if scale.tiny else 'the'} backbone starts from {start}, not Watch&Learn's"]
-    heads = [*paper, "instrument names are steadied over time, as in catsg analyze"]
     pooled = "the eight pooled queries each come from the chunk that ends at their frame"
     tuning = ["only the language model is tuned; the vision encoder and projector stay frozen"]
     if scale.oracle.name != DEFAULT_IMAGE_MODEL:
@@ -99,8 +98,8 @@ def table(request: Request, scale: Scale | None = None) -> Table:
         rows=[
             row("oracle-sv", "ORacleSV", partial(runs.oracle, False), tuning),
             row("oracle-svt", "ORacleSVT", partial(runs.oracle, True), memory),
-            row("catsgg", "CatSGG", partial(runs.relations, "catsgg"), heads),
-            row("catsgg+", "CatSGG+", partial(runs.relations, "catsgg+"), [*heads, pooled]),
+            row("catsgg", "CatSGG", partial(runs.relations, "catsgg"), paper),
+            row("catsgg+", "CatSGG+", partial(runs.relations, "catsgg+"), [*paper, pooled]),
             row("fast", "fast", partial(runs.relations, "fast"), ours),
             row("segmenter", "Mask2Former + VideoSwin", partial(runs.masks, "paper"), paper, True),
             row("fast-segmenter", "fast segmenter", partial(runs.masks, "fast"), ours, True),
