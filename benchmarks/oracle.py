@@ -1,6 +1,6 @@
 """ORacle on SmolVLM-256M beside tiny CatSGG and CatSGG+: Table 3's code, on simulated surgeries.
 
-Downloads 0.5 GB and takes about ten minutes of one core. Give a folder to make it resumable.
+Downloads 0.5 GB and takes about six minutes of one core. Give a folder to make it resumable.
 """
 
 import argparse
@@ -11,7 +11,7 @@ from pathlib import Path
 from catsg.baselines import table3
 from catsg.baselines.lora import Lora
 from catsg.baselines.oracle import OracleSettings
-from catsg.baselines.reproduction import Options, Request
+from catsg.baselines.reproduction import Request
 from catsg.formats.dataset import open_dataset
 from catsg.simulator.dataset import simulate
 
@@ -26,11 +26,11 @@ SMOLVLM = OracleSettings(
 )
 SCALE = table3.Scale(
     tiny=True,
-    segmenter_steps=1000,
-    relation_steps=300,
-    temporal_steps=12,
+    segmenter_steps=600,
+    relation_steps=200,
+    temporal_steps=8,
     oracle=SMOLVLM,
-    sample=20,
+    sample=12,
 )
 ROWS = ["oracle-sv", "oracle-svt", "catsgg", "catsgg+", "segmenter"]
 
@@ -39,7 +39,7 @@ def main(folder, rows):
     data = folder / "simulated"
     if not (data / "splits.json").is_file():
         simulate(data, 20, duration_s=12, size=(144, 256), split=True)
-    request = Request(open_dataset(data), folder, Options(sample=SCALE.sample))
+    request = Request(open_dataset(data), folder)
     for row in table3.table(request, SCALE).rows:
         if row.key in rows:
             figures = request.remembered(lambda row=row: row.run(0), row.key, row.settings)

@@ -2,7 +2,14 @@ import numpy as np
 import pytest
 
 from catsg import CATSG, SceneGraphs, Vocabulary
-from catsg.baselines.oracle_text import Memory, graphs_of, parse_answer, triplets_of, write_answer
+from catsg.baselines.oracle_text import (
+    Memory,
+    graphs_of,
+    parse_answer,
+    repeats_itself,
+    triplets_of,
+    write_answer,
+)
 
 CLOSE, HOLD, CUT, INSERT, RETRACT = (0, 0, 4), (11, 1, 6), (12, 5, 6), (13, 6, 6), (13, 7, 6)
 
@@ -26,6 +33,12 @@ def test_an_answer_names_subject_object_and_predicate():
 def test_malformed_and_unknown_items_are_dropped(text, triplets, dropped, closed):
     answer = parse_answer(text, CATSG)
     assert (answer.triplets, answer.dropped, answer.closed) == (triplets, dropped, closed)
+
+
+def test_a_loop_is_seen_once_the_repeated_item_is_complete():
+    text = "<SG> Pupil,Iris,Close to; Iris,Cornea,Close to; Pupil,Iris,Close to"
+    assert not repeats_itself(text)
+    assert repeats_itself(text + ";")
 
 
 def test_names_may_hold_the_separators():

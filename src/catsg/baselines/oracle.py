@@ -31,6 +31,7 @@ from catsg.baselines.oracle_text import (
     graphs_of,
     parse_answer,
     question,
+    repeats_itself,
     triplets_of,
     write_answer,
 )
@@ -240,16 +241,24 @@ class Oracle:
     def _answer(self, examples: list[_Example]) -> list[str]:
         batch = self._on_device(self.encode(examples))
         del batch["labels"]
+        start = batch["input_ids"].shape[1]
+
+        def answers(tokens: Tensor) -> list[str]:
+            return self.tokenizer.batch_decode(tokens[:, start:], skip_special_tokens=True)
+
+        def looping(tokens: Tensor, scores: object) -> Tensor:
+            return torch.tensor(list(map(repeats_itself, answers(tokens))), device=tokens.device)
+
         written = self.network.generate(
             **batch,
             do_sample=False,
             num_beams=1,
+            stopping_criteria=[looping],
             max_new_tokens=self.longest_answer * 5 // 4,
             eos_token_id=self.tokenizer.eos_token_id,
             pad_token_id=self.tokenizer.pad_token_id,
         )
-        new = written[:, batch["input_ids"].shape[1] :]
-        return self.tokenizer.batch_decode(new, skip_special_tokens=True)
+        return answers(written)
 
     def predict(
         self, surgeries: Sequence[Surgery], records: Sequence[NDArray[np.intp]]

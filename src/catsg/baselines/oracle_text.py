@@ -87,6 +87,12 @@ def parse_answer(text: str, vocabulary: Vocabulary) -> Answer:
     return Answer(sorted(set(triplets)), len(items), len(items) - len(triplets), bool(closing))
 
 
+def repeats_itself(text: str) -> bool:
+    """Whether an unfinished answer has an item twice. No label does; greedy decoding then loops."""
+    items = [item.strip() for item in text.partition("<SG>")[2].split(";")[:-1]]
+    return len(set(items)) < len(items)
+
+
 class Memory:
     """The log of one surgery's semantic relations as they appear and vanish."""
 

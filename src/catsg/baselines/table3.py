@@ -68,7 +68,10 @@ def table(request: Request, scale: Scale | None = None) -> Table:
     start = options.backbone.name if options.backbone else "random weights (see --backbone)"
     paper = [f"{'a tiny' if scale.tiny else 'the'} backbone starts from {start}, not Watch&Learn's"]
     pooled = "the eight pooled queries each come from the chunk that ends at their frame"
-    tuning = ["only the language model is tuned; the vision encoder and projector stay frozen"]
+    tuning = [
+        "only the language model is tuned; the vision encoder and projector stay frozen",
+        "decoding stops when an item repeats",
+    ]
     if scale.oracle.name != DEFAULT_IMAGE_MODEL:
         tuning += [f"{scale.oracle.name or 'a tiny random model'} stands in for LLaVA-1.5-7B"]
     memory = [*tuning, "the memory sees only the sampled frames"] if scale.sample else tuning
