@@ -45,7 +45,8 @@ def compare(title: str, video, runs: int, *options) -> None:
     decode_s, analyze_s, peak_mb = map(statistics.median, zip(*pairs, strict=True))
     ratio = analyze_s / decode_s
     print(
-        f"{title}: decode {decode_s:.1f} s, analyze {analyze_s:.1f} s, {ratio:.2f}x, {peak_mb:.0f} MB",
+        f"{title}: decode {decode_s:.1f} s, analyze {analyze_s:.1f} s, "
+        f"{ratio:.2f}x, {peak_mb:.0f} MB",
         flush=True,
     )
 

@@ -1,7 +1,8 @@
 """What encoding only the changed patches costs in accuracy.
 
 Each labelled frame ends a noisy 2-second clip in which the camera pans and zooms and the frame's
-instruments slide and swing against the eye. Video24's runs of stills 10 frames apart are real motion.
+instruments slide and swing against the eye. Video24's runs of stills 10 frames apart are
+real motion.
 """
 
 import argparse

@@ -5,15 +5,13 @@ set -euo pipefail
 data=$1 work=$2
 stage() { out=$work/$1; shift; [ -f "$out/manifest.json" ] || catsg train segmenter -o "$out" "$@"; }
 
-stage real "$data/cadis" --steps 2700
-
 [ -d "$work/simulated" ] || catsg simulate -o "$work/simulated" -n 70 --duration 4 --seed 1
-stage mixed "$data/cadis" "$work/simulated" --from "$work/real" --steps 6400 --rate 1.6e-3 --seed 1
+stage first "$data/cadis" "$work/simulated" --steps 2400
 
 # The model labels the earlier half of the second hospital's frames. The later half is kept for scoring.
 frames=("$data"/cataract1k/frames/*)
 mkdir -p "$work/cataract1k-earlier"
 cp "${frames[@]:0:${#frames[@]}/2}" "$work/cataract1k-earlier"
-catsg data prepare "$work/cataract1k-earlier" -o "$work/model-labelled" --model "$work/mixed"
-stage model "$data/cadis" "$work/simulated" "$work/model-labelled" --from "$work/mixed" \
-  --steps 1500 --rate 5e-4 --seed 2
+catsg data prepare "$work/cataract1k-earlier" -o "$work/model-labelled" --model "$work/first"
+stage model "$data/cadis" "$work/simulated" "$work/model-labelled" --from "$work/first" \
+  --steps 2700 --rate 1.6e-3 --seed 1

@@ -105,6 +105,14 @@ def test_an_answer_rests_only_on_the_stated_history(head):
         assert alone[columns].tolist() == whole[whole["record"] == record][columns].tolist()
 
 
+def test_a_pair_has_one_motion_at_a_time(head):
+    rows = head(as_segmented(simulate_graphs(9, 300), np.random.default_rng(1)), None)
+    pairs = rows[["record", "subject", "object"]]
+    shared = np.flatnonzero(pairs[1:] == pairs[:-1])
+    both = {tuple(CATSG.predicates[p] for p in rows["predicate"][n : n + 2]) for n in shared}
+    assert ("Cutting", "Inserting") in both and not any(set(two) <= MOTION for two in both)
+
+
 def test_the_default_head_reads_an_unseen_simulated_surgery(head):
     truth = simulate_graphs(900_001, 300)
     predicted = truth.with_semantic(head(truth, None))

@@ -40,7 +40,7 @@ def steps_table(graphs: SceneGraphs) -> pl.DataFrame:
 
 
 def events_table(graphs: SceneGraphs) -> pl.DataFrame:
-    """`subject, predicate, object, start_s, end_s, score, source` per unbroken semantic relation."""
+    """Per unbroken semantic relation: subject, predicate, object, start_s, end_s, score, source."""
     graphs = _timed(graphs)
     times, vocabulary = graphs.require_times(), graphs.vocabulary
     ends, rows = end_times(times), graphs.semantic

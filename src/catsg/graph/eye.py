@@ -9,7 +9,7 @@ USUAL_ASPECT_RATIO = 16 / 9
 
 
 def limbus_circles(graphs: SceneGraphs) -> Floats:
-    """(T, 3) x, y and radius: as fitted to the masks or, without those, from centroids and areas."""
+    """(T, 3) x, y and radius: fitted to the masks or, without those, from centroids and areas."""
     if graphs.limbus is not None:
         return graphs.limbus
     parts = graphs.vocabulary.ids("object", graphs.vocabulary.roles.limbus)
@@ -19,7 +19,7 @@ def limbus_circles(graphs: SceneGraphs) -> Floats:
     area = np.where(area > 0, area, np.nan)
     centre = (graphs.pos[:, parts] * graphs.size[:, parts, None]).sum(1) / area[:, None]
     radius = np.sqrt(area * (graphs.aspect_ratio or USUAL_ASPECT_RATIO) / np.pi)
-    return np.column_stack([centre, radius]).astype(np.float32)
+    return np.concatenate([centre, radius[:, None]], 1, dtype=np.float32)
 
 
 def against_eye(points: Floats, graphs: SceneGraphs, circles: Floats | None = None) -> Floats:

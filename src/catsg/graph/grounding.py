@@ -79,7 +79,7 @@ def _shaft(regions: list[NDArray[Any]], height: int) -> NDArray[Any]:
 
 
 def _tip(contour: NDArray[Any], shape: tuple[int, ...], aspect: float, eye: ArrayLike) -> Any:
-    """The end farthest from where the shaft enters the picture or, if it does not, nearest the eye."""
+    """The end farthest from where the shaft enters the picture, or else nearest the eye."""
     pixels = contour[:, 0]
     points = (pixels + 0.5) * (aspect / shape[1], 1 / shape[0])
     entering = _on_border(pixels, shape)
@@ -94,7 +94,7 @@ def _tip(contour: NDArray[Any], shape: tuple[int, ...], aspect: float, eye: Arra
 
 
 def ground(mask: Mask, vocabulary: Vocabulary, aspect_ratio: float | None = None) -> Scene:
-    """`aspect_ratio` is the picture's width over its height, if the mask's pixels are not square."""
+    """`aspect_ratio`: the picture's width over its height, if the mask's pixels are not square."""
     count, (height, width) = len(vocabulary.objects), mask.shape
     aspect = aspect_ratio or width / height
     area = cv2.calcHist([mask], [0], None, [256], [0, 256]).ravel()[:count] / mask.size

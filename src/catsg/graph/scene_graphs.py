@@ -19,7 +19,9 @@ RATE_HZ = 5.0
 UNDETERMINED = -1
 """A step or technique that is not known. It is not Idle."""
 
-Source = Literal["human labels", "model trained on real labels", "model trained on simulation", "simulator"]  # fmt: skip
+Source = Literal[
+    "human labels", "model trained on real labels", "model trained on simulation", "simulator"
+]
 Aspect = Literal["nodes", "relations", "steps", "technique"]
 Units = Literal["fraction", "pixel"]
 Floats = NDArray[np.float32]
@@ -95,7 +97,7 @@ class SceneGraphs:
     undetermined_predicates: tuple[str, ...] = ()
     """Predicates that were not looked for, so that their absence means nothing."""
     foreign: dict[int, dict[str, Any]] = field(default_factory=dict)
-    """By frame number, values of a loaded file that we do not interpret and write back as they are."""
+    """By frame number, a loaded file's values that are written back without being interpreted."""
 
     def __post_init__(self) -> None:
         record = self.relations["record"]

@@ -38,7 +38,7 @@ class Roles(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     subjects: tuple[str, ...] = ()
     """Anatomy that may be the subject of a relation, as every instrument may."""
     marks: tuple[str, ...] = ()
-    """Instruments whose mask is a trace left on the eye, which does not mean that they are in use."""
+    """Instruments whose mask is a trace left on the eye, and no sign that they are in use."""
     visible_predicates: tuple[str, ...] = ()
     """Predicates that geometry alone can show."""
 
@@ -71,7 +71,9 @@ class Vocabulary(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
                     raise CatsgError(f"the vocabulary lists the {kind} {name!r} twice")
         roles = self.roles
         self.ids("step", (roles.idle_step, roles.technique_step, *roles.unusual_steps))
-        self.ids("object", (roles.pupil, roles.surround, *roles.limbus, *roles.subjects, *roles.marks))
+        self.ids(
+            "object", (roles.pupil, roles.surround, *roles.limbus, *roles.subjects, *roles.marks)
+        )
         self.ids("predicate", roles.visible_predicates)
 
     @cached_property

@@ -81,7 +81,7 @@ class MaskBuilder:
             layers[parts] *= cv2.dilate((regions == largest).view(np.uint8), _AROUND)
 
     def _name_instruments(self, layers: NDArray[np.uint8], names: Floats, scores: Floats) -> Mask:
-        """Name each connected region as a whole, wipe specks from `layers`, and correct `scores`."""
+        """Name each connected region as a whole, wipe specks from `layers`, correct `scores`."""
         layer = layers[-1]
         # Faint stretches join a shaft's pieces, though they do not become part of the mask.
         count, regions = cv2.connectedComponents((layer >= NEARLY).view(np.uint8))

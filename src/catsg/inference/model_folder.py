@@ -21,7 +21,7 @@ DEFAULT_MODEL = Path(__file__).parent.parent / "default_model"
 Role = Literal["segmenter", "relations", "steps", "technique"]
 FileName = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*$")]
 
-# A manifest names a kind and never code. Other packages add kinds under the entry point `catsg.parts`.
+# A manifest names a kind, never code. Other packages add kinds under the entry point `catsg.parts`.
 _LOADERS = {
     "fast-segmenter": "catsg.inference.fast_segmenter:load",
     "fast-relations": "catsg.inference.fast_relations:load",
@@ -139,7 +139,7 @@ def save_part(
     vocabulary: Vocabulary,
     start: Model | None = None,
 ) -> Model:
-    """Put one part into a model folder, in one step. Parts that the folder lacks come from `start`."""
+    """Put one part into a model folder, in one step. Parts that it lacks come from `start`."""
     before: dict[Role, Part] = {}
     if (folder / "manifest.json").exists():
         existing = Model(folder)

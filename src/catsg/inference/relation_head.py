@@ -35,6 +35,9 @@ class RelationConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """For each predicate. Without them the paper's rule holds: both heads must reach 0.5."""
     least_speeds: tuple[float, ...] = ()
     """For each predicate, in limbus radii a second: a slower subject never gets it."""
+    companions: tuple[tuple[int, ...], ...] = ()
+    """For each predicate, those that shared a pair with it in training. Of two predicates of
+    motion that never did, only the one with the higher score stands."""
 
 
 def probabilities(predictor: Predictor, pairs: PairProposals) -> tuple[Floats, Floats]:
@@ -93,6 +96,10 @@ class RelationHead:
             on = standing(scores, pairs.before, pairs.speed, config.thresholds, config.least_speeds)
         else:
             on = (exists >= 0.5) & (kinds >= 0.5)
+        for own, companions in enumerate(config.companions):
+            rivals = np.delete(scores * on * np.greater(config.least_speeds, 0), companions, 1)
+            if config.least_speeds[own]:
+                on[:, own] &= scores[:, own] >= rivals.max(1, initial=0)
         pair, predicate = np.nonzero(on)
         subject, target = pairs.names[pair].T
         return relation_rows(pairs.record[pair], subject, predicate + 1, target, scores[on])

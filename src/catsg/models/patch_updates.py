@@ -7,6 +7,7 @@ Eventful Transformers (Dutson et al., 2023). With all patches chosen, this is `F
 import torch
 from torch import Tensor, nn
 
+from catsg.models.dinov2 import Block
 from catsg.models.fast_segmenter import QUERY_BLOCKS, FastSegmenter
 
 
@@ -35,6 +36,7 @@ class PatchUpdates(nn.Module):
         middle = tokens = network.embed(balanced).index_select(1, chosen)
         blocks, objects, kept = network.encoder.blocks, network.queries.shape[1], []
         for index, block in enumerate(blocks):
+            assert isinstance(block, Block)
             queries = objects if index >= len(blocks) - QUERY_BLOCKS else 0
             if index == len(blocks) - QUERY_BLOCKS:
                 middle, tokens = tokens, torch.cat([network.queries, tokens], 1)

@@ -42,7 +42,7 @@ def draw_overlay(
     picture = cv2.addWeighted(picture, 0.6, filled, 0.4, 0)
     assert record.pos is not None
     places = np.nan_to_num(record.pos[0] * size).astype(np.int32)
-    for owner in np.flatnonzero(record.present[0] & vocabulary.is_instrument):
+    for owner in np.flatnonzero(record.present[0] & vocabulary.is_instrument).tolist():
         _label(picture, vocabulary.long_name(vocabulary.objects[owner]), places[owner], _WHITE)
     lines = [] if record.assessed[0] else ["No eye in view"]
     for _, subject, predicate, target, _ in record.semantic.tolist():

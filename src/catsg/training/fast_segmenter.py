@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 import safetensors.torch
 import torch
 from onnxruntime.quantization import quantize_dynamic
@@ -131,7 +132,7 @@ def train_fast_segmenter(
         label="Segmenter",
     )
     seen = views.classes[[picture.named for picture in pictures]].any(0)
-    unseen = [name for name, known in zip(vocabulary.objects, seen, strict=True) if not known]
+    unseen = [vocabulary.objects[index] for index in np.flatnonzero(~seen)]
     if start:
         unseen = [name for name in unseen if name in start.parts["segmenter"].unseen]
     real = any(picture.real for picture in pictures)

@@ -202,7 +202,12 @@ def fit_relations(
         thresholds, speeds = zip(
             *(chosen[i] if known[i] else (NEVER, 0.0) for i in range(len(known))), strict=True
         )
-        config = msgspec.structs.replace(config, thresholds=thresholds, least_speeds=speeds)
+        companions = tuple(
+            tuple(np.flatnonzero(data.labels[own].any(0)).tolist()) for own in data.labels.T
+        )
+        config = msgspec.structs.replace(
+            config, thresholds=thresholds, least_speeds=speeds, companions=companions
+        )
     return Fitted(network, config, (np.flatnonzero(~known) + 1).tolist())
 
 

@@ -15,7 +15,7 @@ def smooth_noise(rng: Generator, shape: tuple[int, ...], cells: int) -> NDArray[
     return np.asarray(cv2.resize(coarse, (shape[1], shape[0]), interpolation=cv2.INTER_CUBIC))
 
 
-def _blend(picture: Picture, other: Picture, where: NDArray, softness: int) -> Picture:
+def _blend(picture: Picture, other: Picture, where: NDArray, softness: int | np.integer) -> Picture:
     share = cv2.blur(where.astype(np.float32), (softness, softness))
     return np.asarray(cv2.blendLinear(other, picture, share, 1 - share))
 
@@ -66,7 +66,7 @@ def darken(picture: Picture, where: NDArray[np.bool_], rng: Generator) -> Pictur
 def relight(
     picture: Picture, centre: tuple[float, float], radius: float, spotlight: bool, rng: Generator
 ) -> Picture:
-    """Other microscopes: uneven light, a spotlight on the eye with a dark surround, hard contrast."""
+    """Other microscopes: uneven light, a spotlight with a dark surround, hard contrast."""
     height, width = picture.shape[:2]
     y, x = np.mgrid[0:height:8, 0:width:8].astype(np.float32)
     gain = np.exp(smooth_noise(rng, x.shape, 2) * rng.uniform(0, 0.2))

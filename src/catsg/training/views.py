@@ -1,4 +1,4 @@
-"""Augmented views of labelled pictures: sampling, framing, and instruments pasted onto other eyes."""
+"""Augmented views of labelled pictures: sampling, framing, instruments pasted onto other eyes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -150,7 +150,7 @@ class Views:
     def _frame(
         self, picture: Picture, mask: Picture, aspect: float, wide: bool, rng: Generator
     ) -> tuple[Picture, Picture]:
-        """Mirror, turn, zoom, stretch and pan. Beyond the source lies a dark or unlabelled surround."""
+        """Mirror, turn, zoom, stretch and pan. The new margin is dark, or unlabelled."""
         height, width = self.size
         stored = np.array(mask.shape[::-1])
         angle = rng.normal(0, 0.15) + rng.choice([0, np.pi, rng.uniform(0, 7)], p=[0.7, 0.22, 0.08])
