@@ -19,11 +19,11 @@ def limbus_circles(graphs: SceneGraphs) -> Floats:
     area = np.where(area > 0, area, np.nan)
     centre = (graphs.pos[:, parts] * graphs.size[:, parts, None]).sum(1) / area[:, None]
     radius = np.sqrt(area * (graphs.aspect_ratio or USUAL_ASPECT_RATIO) / np.pi)
-    return np.concatenate([centre, radius[:, None]], 1, dtype=np.float32)
+    return np.column_stack([centre, radius]).astype(np.float32)
 
 
 def against_eye(points: Floats, graphs: SceneGraphs, circles: Floats | None = None) -> Floats:
     """(T, N, 2) picture fractions as limbus radii from the eye's centre; NaN without a limbus."""
     circles = limbus_circles(graphs) if circles is None else circles
     stretch = np.array([graphs.aspect_ratio or USUAL_ASPECT_RATIO, 1], np.float32)
-    return (points - circles[:, None, :2]) * stretch / circles[:, None, 2:]
+    return np.asarray((points - circles[:, None, :2]) * stretch / circles[:, None, 2:])
