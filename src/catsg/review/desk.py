@@ -1,7 +1,8 @@
 """One result while it is open for review: its state for the page, and saving changes to it."""
 
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from catsg.errors import CatsgError
+from catsg.errors import CatsgError, needs_extra
 from catsg.formats import edits
 from catsg.formats.edits import EDITS, Edits, read_edits, write_edits
 from catsg.formats.result import Result, read_result
@@ -23,6 +24,10 @@ from catsg.review.playback import interactions_of, surgery_data, timeline_of
 from catsg.review.report import rewrite_report
 from catsg.review.timeline import stretches
 
+with needs_extra("review"):
+    from filelock import FileLock, Timeout
+
+LOCK, LOCK_PATIENCE_S = ".edits.lock", 20.0
 REPORT_AFTER_S = 5.0
 """`report.html` is written anew once the edits have paused for this long."""
 
@@ -50,6 +55,16 @@ def _stamp(path: Path) -> tuple[int, ...]:
         status = path.stat()
         return status.st_mtime_ns, status.st_size, status.st_ino
     return ()
+
+
+@contextmanager
+def _sole_editor(folder: Path) -> Iterator[None]:
+    """Keeps out other processes. The system lets go of the lock if this one is killed."""
+    try:
+        with FileLock(folder / LOCK, timeout=LOCK_PATIENCE_S):
+            yield
+    except Timeout as error:
+        raise CatsgError("another catsg review is saving this surgery; try again") from error
 
 
 def _edited(result: Result, request: Request | Undo | Redo) -> Edits:
@@ -109,15 +124,19 @@ class Desk:
     def save(self, change: Change) -> dict[str, Any]:
         """Give the state after the change, which is on disk by then."""
         with self._lock:
-            result = self.result()
-            if change.version != self._version(result):
-                raise OutOfDate(
-                    "this surgery was changed in another tab, or analyzed again. "
-                    "The page now shows that; look, then try again"
-                )
-            after = result.with_edits(_edited(result, change.request))
-            write_edits(self.folder, after.edits)
-            self._result, self._edits = after, _stamp(self.folder / EDITS)
+            with _sole_editor(self.folder):
+                # A shared drive's times can be too coarse to show another process's edit.
+                if read_edits(self.folder) != self.result().edits:
+                    self.put_away()
+                result = self.result()
+                if change.version != self._version(result):
+                    raise OutOfDate(
+                        "this surgery was changed in another tab, or analyzed again. "
+                        "The page now shows that; look, then try again"
+                    )
+                after = result.with_edits(_edited(result, change.request))
+                write_edits(self.folder, after.edits)
+                self._result, self._edits = after, _stamp(self.folder / EDITS)
             self.report_soon()
             return self.state()
 
