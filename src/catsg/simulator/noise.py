@@ -13,6 +13,7 @@ from catsg.graph.eye import against_eye
 from catsg.graph.scene_graphs import RATE_HZ, SceneGraphs
 from catsg.graph.vocabulary import CLOSE_TO
 from catsg.simulator.geometry import ASPECT_RATIO
+from catsg.simulator.moves import MOTIONS
 
 STRETCH = 40
 """The usual number of records for which a fault stays as it is."""
@@ -118,6 +119,15 @@ def _confuse_names(graphs: SceneGraphs, random: np.random.Generator) -> None:
                     _rename(graphs, records, int(instrument), other)
 
 
+def _usual_deeds(graphs: SceneGraphs) -> NDArray[np.bool_]:
+    """(objects, predicates) What stays true under a wrong name: anything moves, few things cut."""
+    vocabulary, rows = graphs.vocabulary, graphs.relations
+    usual = np.zeros((len(vocabulary.objects), len(vocabulary.predicates)), bool)
+    usual[:, [CLOSE_TO, *vocabulary.ids("predicate", MOTIONS)]] = True
+    usual[rows["subject"], rows["predicate"]] = True
+    return usual
+
+
 def _invent(graphs: SceneGraphs, random: np.random.Generator) -> None:
     """Glints and folds that are taken for a piece of an instrument."""
     assert not (graphs.tip is None or graphs.pos is None or graphs.size is None)
@@ -135,6 +145,7 @@ def as_segmented(graphs: SceneGraphs, random: np.random.Generator) -> SceneGraph
     """A faulty copy of simulated graphs, with the true relations of what it still shows."""
     graphs = _at_uneven_pace(graphs, random)
     faults, vocabulary = _Faults(random, len(graphs)), graphs.vocabulary
+    usual = _usual_deeds(graphs)
     _confuse_names(graphs, random)
     _invent(graphs, random)
     _shake(graphs, faults)
@@ -143,6 +154,7 @@ def as_segmented(graphs: SceneGraphs, random: np.random.Generator) -> SceneGraph
     rows = graphs.relations
     shown = graphs.present[rows["record"], rows["subject"]]
     shown &= graphs.present[rows["record"], rows["object"]]
+    shown &= usual[rows["subject"], rows["predicate"]]
     apart = faults.lasting(*vocabulary.pair_allowed.shape) > 1.2
     untouched = apart[rows["record"], rows["subject"], rows["object"]] & (
         rows["predicate"] == CLOSE_TO
