@@ -19,13 +19,19 @@ def surgery(incision_s=4):
     return graphs.replace(relations=relation_rows(range(15, 20), KNIFE, CUTTING, CORNEA))
 
 
-def result(folder, graphs, trained_on=None, video="gone.mp4"):
+def result(folder, graphs, trained_on=None, video="gone.mp4", fingerprint=None, digest="0"):
     graphs.save(folder / "graphs.json")
     summary = Summary(
         name=folder.name,
-        video=Recording(paths=(video,), fingerprint=folder.name, width=32, height=32, duration_s=8),
+        video=Recording(
+            paths=(video,),
+            fingerprint=fingerprint or folder.name,
+            width=32,
+            height=32,
+            duration_s=8,
+        ),
         model=ModelUsed(
-            name="m", digest="0", trained_on=trained_on or {}, unseen_steps=("Suturing",)
+            name="m", digest=digest, trained_on=trained_on or {}, unseen_steps=("Suturing",)
         ),
         settings=Settings(),
         provenance={},

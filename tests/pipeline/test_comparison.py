@@ -49,3 +49,9 @@ def test_the_trend_has_only_what_the_surgeon_did_in_the_order_of_dates(cli, resu
     assert "&lt;b&gt;T1" in page and "<b>T1" not in page
     few = compare(cli, results, "case7", ".", "--surgeon", "T2")[0]["Incision"]
     assert (few["others"], few["median"], few["percentile"]) == (1, 6, None)
+
+
+def test_surgeries_from_different_models_are_said_not_to_be_comparable(cli, results):
+    assert "different models" not in compare(cli, results, "case7", ".")[2]
+    result(results / "case4", surgery(4), digest="fine-tuned")
+    assert "2 different models" in compare(cli, results, "case7", ".")[2]

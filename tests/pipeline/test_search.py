@@ -8,6 +8,7 @@ from catsg import CatsgError
 from catsg.formats.edits import Step, StepSpan
 from catsg.pipeline import library
 from catsg.pipeline.search import Query, search
+from catsg.video.reading import fingerprint
 from catsg.video.writing import VideoWriter
 from tests.pipeline.analyzed import result, review, surgery
 
@@ -69,19 +70,28 @@ def test_a_misspelt_name_gets_the_nearest(results):
         spans(results, predicate="Cuting")
 
 
+@pytest.mark.parametrize("name", ["Pupil", "Marker"])
+def test_what_never_comes_into_view_is_refused_rather_than_not_found(results, name):
+    with pytest.raises(CatsgError, match=f'--predicate "Close to" --target "{name}"'):
+        spans(results, instrument=name)
+
+
 def test_no_match_says_when_the_model_could_not_have_found_one(cli, results):
     outcome = cli("search", results, "--step", "Suturing")
     assert "In 2 of 2 surgeries, the model could not detect Suturing" in outcome.err
 
 
-def test_clips_show_the_moment_and_a_missing_video_is_named(cli, results, tmp_path):
+def test_clips_show_the_moment_and_a_missing_or_replaced_video_is_named(cli, results, tmp_path):
     with VideoWriter(tmp_path / "a.mp4", (32, 32), 5) as video:
         for frame in range(40):
             video.write(np.full((32, 32, 3), 6 * frame, np.uint8))
+    result(results / "a", surgery(4), video="../../a.mp4", fingerprint=fingerprint([video.path]))
+    # Where c's recording was, there is now a's.
+    result(results / "c", surgery(4), video="../../a.mp4")
     words = "--predicate", "Cutting", "--clips", tmp_path / "clips", "--margin", 1, "--json"
     outcome = cli("search", results, *words)
-    first, second = json.loads(outcome.out)
+    first, second, third = json.loads(outcome.out)
     with av.open(first["clip"]) as clip:
         greys = [frame.to_ndarray(format="rgb24").mean() for frame in clip.decode()]
     assert greys == pytest.approx([6 * frame for frame in range(10, 25)], abs=4)
-    assert second["clip"] is None and "No clips of b" in outcome.err
+    assert second["clip"] is third["clip"] is None and "No clips of b, c" in outcome.err

@@ -177,11 +177,13 @@ class Corrections:
         step = vocabulary.role("step", vocabulary.roles.technique_step)
         if self.technique is not None and step is not None:
             techniques[graphs.steps == step] = vocabulary.id("technique", self.technique)
+        # A person can see surgery where the model saw no eye. Idle says nothing of the kind.
+        idle = vocabulary.role("step", vocabulary.roles.idle_step)
         return graphs.replace(
             present=present,
             relations=np.concatenate(rows),
             techniques=techniques,
-            assessed=graphs.assessed | self.step_by_person,
+            assessed=graphs.assessed | (self.step_by_person & (graphs.steps != idle)),
         )
 
     def mask(self, record: int) -> Mask:

@@ -146,7 +146,9 @@ def records(graphs: SceneGraphs) -> Iterator[tuple[int, dict[str, Any]]]:
 def write_graphs(graphs: SceneGraphs, path: str | PathLike[str]) -> None:
     """One record per line. A file of the release gains no key by being loaded and saved."""
     path = Path(path)
-    procedure = Procedure(graphs.provenance, graphs.aspect_ratio, graphs.undetermined_predicates)
+    procedure = Procedure(
+        graphs.provenance, graphs.aspect_ratio, graphs.undetermined_predicates, graphs.attributions
+    )
     implied = procedure == implied_procedure(graphs, relations=True)
     if implied and np.array_equal(
         np.asarray(graphs.times), np.asarray(release_times(graphs.frames))

@@ -17,6 +17,7 @@ from catsg.formats.units import in_pixels
 from catsg.graph.scene_graphs import (
     UNDETERMINED,
     Aspect,
+    Attribution,
     Floats,
     Relations,
     SceneGraphs,
@@ -50,6 +51,7 @@ class Procedure(msgspec.Struct, frozen=True, omit_defaults=True):
     provenance: dict[Aspect, Source]
     aspect_ratio: Annotated[float, msgspec.Meta(gt=0)] | None = None
     undetermined_predicates: tuple[str, ...] = ()
+    attributions: tuple[Attribution, ...] = ()
 
 
 def implied_procedure(graphs: SceneGraphs, relations: bool) -> Procedure:

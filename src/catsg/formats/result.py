@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from catsg.errors import CatsgError, about
+from catsg.formats.authorship import HUMAN, with_authorship
 from catsg.formats.corrections import Corrections
 from catsg.formats.edits import EDITS, Approve, Correction, Edits, Outline, read_edits
 from catsg.formats.outlines import read_outlines
@@ -20,9 +21,7 @@ from catsg.formats.summary import SUMMARY, Summary, Technique, read_summary
 from catsg.graph.enlarging import resize_mask
 from catsg.graph.grounding import Scene
 from catsg.graph.outlines import Mask, Outlines
-from catsg.graph.scene_graphs import UNDETERMINED, Aspect, SceneGraphs, Source
-
-HUMAN: Source = "human labels"
+from catsg.graph.scene_graphs import UNDETERMINED, Aspect, SceneGraphs
 
 
 class ConfirmedMasks(Mapping[int, Mask]):
@@ -88,24 +87,7 @@ class Result:
     def graphs(self) -> SceneGraphs:
         if not self.is_corrected:
             return self.model_graphs
-        graphs, approval = self.corrections.graphs(), self.edits.approval
-        if approval is None:
-            return graphs
-        approved = graphs.vocabulary.ids("predicate", approval.predicates)
-        human: dict[Aspect, bool] = {
-            "steps": approval.steps is not None,
-            "technique": approval.technique is not None,
-            "relations": bool(approved and np.isin(graphs.semantic["predicate"], approved).all()),
-        }
-        return graphs.replace(
-            provenance=graphs.provenance | {aspect: HUMAN for aspect in human if human[aspect]},
-            undetermined_predicates=tuple(
-                name
-                for name in graphs.vocabulary.predicates[1:]
-                if name not in approval.predicates
-                and (human["relations"] or name in graphs.undetermined_predicates)
-            ),
-        )
+        return with_authorship(self.model_graphs, self.corrections, self.edits)
 
     @cached_property
     def outlines(self) -> Outlines:
@@ -163,6 +145,7 @@ class Result:
             techniques=graphs.techniques if approval.technique else blank,
             step_score=None,
             provenance=nodes | {aspect: HUMAN for aspect in human if human[aspect]},
+            attributions=tuple(one for one in graphs.attributions if one.aspect == "nodes"),
             undetermined_predicates=tuple(
                 name for name in graphs.vocabulary.predicates[1:] if name not in approval.predicates
             ),

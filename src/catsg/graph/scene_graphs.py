@@ -20,8 +20,14 @@ UNDETERMINED = -1
 """A step or technique that is not known. It is not Idle."""
 
 Source = Literal[
-    "human labels", "model trained on real labels", "model trained on simulation", "simulator"
+    "human labels",
+    "edited by a person",
+    "model trained on real labels",
+    "model trained on simulation",
+    "simulator",
 ]
+EDITED: Source = "edited by a person"
+"""In the review app, and not approved: neither a model's answer nor a label."""
 Aspect = Literal["nodes", "relations", "steps", "technique"]
 Units = Literal["fraction", "pixel"]
 Floats = NDArray[np.float32]
@@ -48,6 +54,18 @@ def relation_rows(
     rows["record"], rows["subject"], rows["predicate"] = record, subject, predicate
     rows["object"], rows["score"] = target, np.nan if score is None else score
     return rows
+
+
+@dataclass(frozen=True)
+class Attribution:
+    """Frames `first` to `last` of a node, interaction or step, which have a source of their own."""
+
+    aspect: Aspect
+    names: tuple[str, ...]
+    """An object; a subject, predicate and object; or a step."""
+    first: int
+    last: int
+    source: Source
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -94,6 +112,8 @@ class SceneGraphs:
     aspect_ratio: float | None = None
     """Width over height of the picture as a player shows it."""
     provenance: dict[Aspect, Source] = field(default_factory=dict)
+    attributions: tuple[Attribution, ...] = ()
+    """Where they apply, they overrule `provenance`."""
     undetermined_predicates: tuple[str, ...] = ()
     """Predicates that were not looked for, so that their absence means nothing."""
     foreign: dict[int, dict[str, Any]] = field(default_factory=dict)

@@ -99,6 +99,7 @@ def recognize_workflow(
         techniques=np.full(len(graphs), UNDETERMINED, np.int16),
         step_score=None,
         provenance={a: s for a, s in graphs.provenance.items() if a not in ("steps", "technique")},
+        attributions=tuple(one for one in graphs.attributions if one.aspect != "steps"),
     )
     if graphs.times is None:
         return graphs, TechniqueAnswer(reason="the records have no times; give --source-fps")

@@ -1,9 +1,11 @@
 """Everything in a surgery that can be searched for, as intervals."""
 
+from typing import get_args
+
 import numpy as np
 
-from catsg.graph.events import runs
-from catsg.graph.scene_graphs import UNDETERMINED, SceneGraphs
+from catsg.graph.events import runs, sources
+from catsg.graph.scene_graphs import UNDETERMINED, Aspect, SceneGraphs, Source
 from catsg.graph.timebase import end_times
 from catsg.graph.vocabulary import CLOSE_TO
 from catsg.measures.motion import Array
@@ -16,8 +18,11 @@ MOMENT = np.dtype(
         ("object", "<i2"),
         ("start_s", "<f8"),
         ("end_s", "<f8"),
+        ("source", "i1"),
     ]
 )
+SOURCES: tuple[Source | None, ...] = (*get_args(Source), None)
+"""What a moment's `source` counts in."""
 STEP, IN_VIEW = -2, -1
 """In place of a predicate. The subject is then a step, or an instrument."""
 
@@ -40,6 +45,20 @@ def _relations(graphs: SceneGraphs, times: Array, ends: Array) -> Array:
     )
 
 
+def _sources(graphs: SceneGraphs, spans: Array) -> list[int]:
+    """Close to follows from the masks, and so has their source."""
+    kinds = spans[:, 1]
+    found = np.full(len(spans), graphs.provenance.get("nodes"), object)
+    parts: list[tuple[Aspect, Array, int]] = [
+        ("steps", kinds == STEP, 1),
+        ("nodes", kinds == IN_VIEW, 1),
+        ("relations", kinds > CLOSE_TO, 3),
+    ]
+    for aspect, chosen, width in parts:
+        found[chosen] = sources(graphs, aspect, spans[chosen, :width], *spans[chosen, 3:].T)
+    return [SOURCES.index(source) for source in found]
+
+
 def moments(graphs: SceneGraphs) -> Array:
     """`MOMENT` rows in the order of their starts; none without times."""
     times = graphs.times
@@ -50,7 +69,8 @@ def moments(graphs: SceneGraphs) -> Array:
     spans = [span for span in spans if span[0] != UNDETERMINED]
     spans += [(tool, IN_VIEW, -1, a, b) for tool, found in visits(graphs).items() for a, b in found]
     columns = np.vstack([np.array(spans, int).reshape(-1, 5), _relations(graphs, times, ends)]).T
-    rows = np.rec.fromarrays([*columns[:3], times[columns[3]], ends[columns[4]]], MOMENT)
+    source = _sources(graphs, columns.T)
+    rows = np.rec.fromarrays([*columns[:3], times[columns[3]], ends[columns[4]], source], MOMENT)
     return np.asarray(rows[rows["start_s"].argsort(kind="stable")]).view(MOMENT)
 
 

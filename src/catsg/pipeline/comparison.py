@@ -115,6 +115,11 @@ def _notes(subject: Entry, others: Sequence[Entry]) -> list[str]:
         notes.append(f"Percentiles need {FEWEST_OTHERS} other surgeries; there are {len(others)}.")
     if len(sources := {e.provenance["steps"] for e in everyone if "steps" in e.provenance}) > 1:
         notes.append(f"The steps come from different sources: {'; '.join(sorted(sources))}.")
+    if len(models := {entry.model for entry in everyone if entry.model}) > 1:
+        notes.append(
+            f"These surgeries were analyzed by {len(models)} different models, whose paths and "
+            "movements are not comparable. Analyze them again with one."
+        )
     gappy = [
         e.name
         for e in everyone

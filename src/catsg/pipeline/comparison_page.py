@@ -53,7 +53,7 @@ def _stretches(entry: Entry, step: str) -> list[Stretch]:
     segments = rows[(rows["predicate"] == STEP) & (rows["subject"] == vocabulary.id("step", step))]
     found, lane_ends, before_s = [], list[float](), 0.0
     for n, segment in enumerate(segments):
-        for tool, _, _, start_s, end_s in during(tools, segments[n : n + 1]).tolist():
+        for tool, _, _, start_s, end_s, _ in during(tools, segments[n : n + 1]).tolist():
             lane = next((k for k, end in enumerate(lane_ends) if end <= start_s), len(lane_ends))
             lane_ends[lane : lane + 1] = [end_s]
             name = vocabulary.long_name(vocabulary.objects[tool])

@@ -29,6 +29,7 @@ from catsg.measures.moments import MOMENT, moments
 from catsg.measures.motion import Array
 from catsg.measures.surgery import LIMBUS_MM, Measures, measure
 from catsg.terminal import progress, say
+from catsg.video.reading import fingerprint
 
 INDEX = ".catsg-index"
 
@@ -40,6 +41,8 @@ class _Reading(NamedTuple):
     videos: tuple[str, ...] = ()
     """Relative to the result folder."""
     fingerprint: str | None = None
+    model: str | None = None
+    """Its digest."""
 
 
 class _Source(NamedTuple):
@@ -61,6 +64,7 @@ class _Digest(msgspec.Struct, frozen=True, array_like=True):
     undetectable: tuple[str, ...]
     videos: tuple[str, ...]
     fingerprint: str | None
+    model: str | None
 
 
 class _Index(msgspec.Struct, frozen=True):
@@ -85,6 +89,7 @@ class Entry:
         digest = self._digest
         self.name, self.path, self.provenance = digest.name, self._source.path, digest.provenance
         self.vocabulary, self.fingerprint = _vocabulary(digest.vocabulary), digest.fingerprint
+        self.model = digest.model
         self.moments: Array = np.frombuffer(digest.moments, MOMENT)
         self.undetectable = digest.undetectable
         """Objects, predicates and steps that its model could not have found."""
@@ -93,9 +98,13 @@ class Entry:
     def measures(self) -> Measures:
         return msgspec.msgpack.decode(self._digest.measures, type=Measures)
 
-    @property
+    @cached_property
     def videos(self) -> list[Path]:
-        return [*self._source.videos, *((self.path / v).resolve() for v in self._digest.videos)]
+        """None if they have gone, or if another recording has taken their place."""
+        paths = [*self._source.videos, *((self.path / v).resolve() for v in self._digest.videos)]
+        if not paths or not all(path.is_file() for path in paths):
+            return []
+        return paths if self.fingerprint in (None, fingerprint(paths)) else []
 
     def graphs(self) -> SceneGraphs:
         return self._source.read().graphs
@@ -118,6 +127,7 @@ def _read_result(folder: Path) -> _Reading:
         (*model.unseen_objects, *model.unseen_steps),
         () if video.stills else video.paths,
         video.fingerprint,
+        model.digest,
     )
 
 
@@ -151,7 +161,7 @@ def _sources(root: Path, source_fps: float | None) -> list[_Source]:
 
 
 def _digest(source: _Source) -> _Digest:
-    graphs, limbus_mm, unseen, videos, fingerprint = source.read()
+    graphs, limbus_mm, unseen, videos, mark, model = source.read()
     return _Digest(
         source.stamp,
         graphs.name,
@@ -161,7 +171,8 @@ def _digest(source: _Source) -> _Digest:
         graphs.provenance,
         (*graphs.undetermined_predicates, *unseen),
         videos,
-        fingerprint,
+        mark,
+        model,
     )
 
 

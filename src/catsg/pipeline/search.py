@@ -9,9 +9,8 @@ import numpy as np
 import polars as pl
 
 from catsg.errors import CatsgError
-from catsg.graph.scene_graphs import Aspect
 from catsg.graph.vocabulary import CLOSE_TO, Kind, Vocabulary
-from catsg.measures.moments import IN_VIEW, STEP, during
+from catsg.measures.moments import IN_VIEW, SOURCES, STEP, during
 from catsg.measures.motion import Array
 from catsg.pipeline.library import Entry, attach_cases, by_surgeon, open_library
 from catsg.terminal import progress, say
@@ -63,6 +62,19 @@ def _names(names: Sequence[str | None], ids: Array) -> pl.Series:
     return pl.Series([*names, None], dtype=pl.String).gather(np.where(ids < 0, len(names), ids))
 
 
+def _require_followed(query: Query, vocabulary: Vocabulary) -> None:
+    """Alone, anatomy or a mark would find nothing, although it is there."""
+    if query.instrument is not None and query.predicate is None and query.target is None:
+        wanted = vocabulary.id("object", query.instrument)
+        marks = vocabulary.ids("object", vocabulary.roles.marks)
+        if wanted in marks or not vocabulary.is_instrument[wanted]:
+            name = vocabulary.objects[wanted]
+            raise CatsgError(
+                f"{name} is no instrument that comes into view; "
+                f'try --predicate "{vocabulary.predicates[CLOSE_TO]}" --target "{name}"'
+            )
+
+
 def _warn(entries: Sequence[Entry], query: Query, vocabulary: Vocabulary) -> None:
     """No match must never read as no occurrence."""
     for kind, name in zip(_KINDS, query[:4], strict=True):
@@ -88,14 +100,14 @@ def _cut(table: pl.DataFrame, owners: Sequence[Entry], folder: Path, margin_s: f
     clips: list[str | None] = []
     with progress("Cutting", len(table)) as advance:
         for number, (row, entry) in enumerate(zip(table.to_dicts(), owners, strict=True), 1):
-            videos, path = entry.videos, folder / _file_name(row, number)
-            if filmed := bool(videos) and all(video.is_file() for video in videos):
+            path = folder / _file_name(row, number)
+            if filmed := bool(entry.videos):
                 start_s, end_s = max(row["start_s"] - margin_s, 0), row["end_s"] + margin_s
-                copy_for_browser(videos, path, start_s, end_s)
+                copy_for_browser(entry.videos, path, start_s, end_s)
             clips.append(str(path) if filmed else None)
             advance(number)
     if lacking := {entry.name for entry, clip in zip(owners, clips, strict=True) if clip is None}:
-        say(f"No clips of {', '.join(sorted(lacking))}: the video is not there.")
+        say(f"No clips of {', '.join(sorted(lacking))}: the video that was analyzed is not there.")
     return pl.Series("clip", clips, pl.String)
 
 
@@ -120,15 +132,13 @@ def search(
     vocabulary = entries[0].vocabulary
     named = (query.instrument, query.predicate, query.target, query.step)
     ids = [vocabulary.role(kind, name) for kind, name in zip(_KINDS, named, strict=True)]
+    _require_followed(query, vocabulary)
     _warn(entries, query, vocabulary)
     found = [_found(entry, ids, surgeon is not None) for entry in entries]
     rows, steps = (np.concatenate(parts) for parts in zip(*found, strict=True))
     owner = np.repeat(np.arange(len(entries)), [len(part) for part, _ in found])
     kept = np.flatnonzero(rows["end_s"] - rows["start_s"] >= query.shortest_s - 1e-6)[:limit]
     rows, steps, owner = rows[kept], steps[kept], owner[kept]
-    aspect: Aspect = (
-        "relations" if query.predicate or query.target else "nodes" if query.instrument else "steps"
-    )
     table = pl.DataFrame(
         {
             "surgery": _names([entry.name for entry in entries], owner),
@@ -140,7 +150,7 @@ def search(
             "step": _names(vocabulary.steps, steps),
             "start_s": rows["start_s"].round(3),
             "end_s": rows["end_s"].round(3),
-            "source": _names([e.provenance.get(aspect) for e in entries], owner),
+            "source": _names(SOURCES, rows["source"]),
         }
     )
     if clips is None:

@@ -8,14 +8,12 @@ from msgspec.structs import replace
 
 from catsg.errors import CatsgError
 from catsg.formats import edits
-from catsg.formats.edits import Frame, Interaction, Signed, Text
+from catsg.formats.authorship import named_interactions, step_spans
+from catsg.formats.edits import Frame, Signed, Text
 from catsg.formats.result import Result
-from catsg.graph.events import runs
 from catsg.graph.outlines import Ring
 from catsg.graph.scene_graphs import UNDETERMINED, SceneGraphs
-from catsg.graph.tracks import axis_times
 from catsg.graph.vocabulary import CLOSE_TO
-from catsg.review.playback import interactions_of
 from catsg.review.redrawing import redraw
 
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
@@ -135,7 +133,7 @@ def _outline(result: Result, request: Draw | Confirm) -> edits.Outline:
 
 
 def _approve(result: Result, request: Approval) -> edits.Approve:
-    graphs, vocabulary, frames = result.graphs, result.graphs.vocabulary, result.graphs.frames
+    graphs, vocabulary = result.graphs, result.graphs.vocabulary
     approved = sorted(set(vocabulary.ids("predicate", request.predicates)) - {CLOSE_TO})
     technique = result.summary.technique.name if request.technique else None
     if not (request.steps or approved or request.technique or request.outlines):
@@ -148,24 +146,13 @@ def _approve(result: Result, request: Approval) -> edits.Approve:
         _check_technique(graphs, technique)
     if request.outlines and not any(e.confirmed for e in result.corrections.redrawn.values()):
         raise CatsgError("no frame's outlines have been confirmed")
-    steps = tuple(
-        edits.StepSpan(vocabulary.steps[graphs.steps[first]], int(frames[first]), int(frames[last]))
-        for first, last in zip(*runs(graphs.steps, axis_times(graphs)), strict=True)
-        if graphs.steps[first] != UNDETERMINED
-    )
-    objects, predicates = vocabulary.objects, vocabulary.predicates
-    interactions = tuple(
-        Interaction(
-            objects[subject], predicates[predicate], objects[target], *frames[span].tolist()
-        )
-        for (subject, predicate, target), *span, _ in interactions_of(result)
-        if predicate in approved
-    )
+    predicates = tuple(vocabulary.predicates[predicate] for predicate in approved)
+    interactions = named_interactions(graphs, result.corrections)
     return edits.Approve(
         comment=request.comment,
-        steps=steps if request.steps else None,
-        predicates=tuple(predicates[predicate] for predicate in approved),
-        interactions=interactions,
+        steps=step_spans(graphs) if request.steps else None,
+        predicates=predicates,
+        interactions=tuple(one for one in interactions if one.predicate in predicates),
         technique=technique,
         outlines=request.outlines,
         by=request.by,

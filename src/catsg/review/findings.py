@@ -4,8 +4,9 @@ from collections import Counter
 from typing import NamedTuple
 
 from catsg.formats import edits
-from catsg.formats.result import HUMAN, Result
-from catsg.graph.scene_graphs import UNDETERMINED, Aspect
+from catsg.formats.authorship import HUMAN
+from catsg.formats.result import Result
+from catsg.graph.scene_graphs import EDITED, UNDETERMINED, Aspect
 from catsg.review.timeline import Axis, stretches
 
 
@@ -40,7 +41,7 @@ def unusual_steps(result: Result, axis: Axis) -> Unusual | None:
 
 
 def sources_of(result: Result) -> dict[str, str]:
-    """By kind of result, a phrase such as "Model trained on real labels, with 2 corrections"."""
+    """By kind of result, a phrase such as "Model trained on real labels, with 2 edits"."""
     count = Counter(type(edit) for edit in result.edits.done)
     rows: list[tuple[str, Aspect, int]] = [
         ("Masks", "nodes", count[edits.Rename] + count[edits.Outline]),
@@ -48,11 +49,13 @@ def sources_of(result: Result) -> dict[str, str]:
         ("Steps", "steps", count[edits.Step] + count[edits.Clear]),
         ("Technique", "technique", count[edits.Technique] + count[edits.Clear]),
     ]
-    sources = {}
+    sources, approval = {}, result.edits.approval
     for heading, aspect, edited in rows:
         source = result.graphs.provenance.get(aspect)
         phrase = (source or "not determined by the model").capitalize()
-        if edited and source != HUMAN:
+        if edited and source not in (HUMAN, EDITED):
             phrase += f", with {edited} edit{'s' * (edited > 1)} by a person"
+        if aspect == "relations" and source != HUMAN and approval and approval.predicates:
+            phrase += f"; approved: {', '.join(approval.predicates)}"
         sources[heading] = phrase
     return sources
