@@ -116,3 +116,17 @@ def test_a_bad_vocabulary_is_refused(tmp_path, change, message):
     (tmp_path / "vocabulary.json").write_text(json.dumps(OWN | change))
     with pytest.raises(CatsgError, match=f"vocabulary.json: .*{message}"):
         read_vocabulary(tmp_path / "vocabulary.json")
+
+
+def test_broken_json_is_refused_with_its_line(tmp_path):
+    (tmp_path / "vocabulary.json").write_text('{\n"steps": [],\n"anatomy": [a],\n"x": 1}')
+    with pytest.raises(CatsgError, match="line 3: not valid JSON"):
+        read_vocabulary(tmp_path / "vocabulary.json")
+
+
+def test_label_tables_come_with_the_masks_beside_them(tmp_path):
+    (tmp_path / "Phases").mkdir()
+    (tmp_path / "Phases/a.csv").write_text("frame,step\n1,Incision\n")
+    picture(tmp_path / "masks/a/1.png", [[4]])
+    (surgery,) = open_dataset(tmp_path).surgeries
+    assert (surgery.graphs().steps.tolist(), surgery.masks[1].tolist()) == ([3], [[4]])

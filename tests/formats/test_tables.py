@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from catsg import CATSG, CatsgError, SceneGraphs
+from catsg import CATSG, CatsgError, SceneGraphs, Vocabulary
 from catsg.formats.label_tables import read_labels
-from catsg.formats.tables import integers, numbers, read_csv, seconds, write_csv
+from catsg.formats.tables import integers, numbers, rates, read_csv, seconds, write_csv
 
 
 @pytest.fixture
@@ -81,6 +81,11 @@ def test_overlapping_interactions_give_each_triplet_once(file):
         ("step,start,end\nIdle,soon,2\n", "line 2: start_s 'soon' is not a time"),
         ("step,start,end\nIdle,3,2\n", "ends before it starts"),
         ("step,start,end\nIdle,0,9\nIdle,1,2\nIncision,3,4\n", "lines 2 and 4 give different"),
+        ("time,step\n0:00,Idle\n0:20,Incision\n1:30,Suturing\n", "not when it ends"),
+        (
+            "step,start,end\nIdle,0,00:20:00\nIncision,20,01:30:00\nIdle,90,02:45:00\n",
+            "line 3: end_s '01:30:00' may be mm:ss",
+        ),
         ("step,frame,Frame\nIdle,1,2\n", "two columns"),
         ("video,tool,frame\na,Cotton,1\nb,Cotton,1\n", "several videos"),
         ("step,when\nIdle,1\n", "needs the columns frame"),
@@ -122,3 +127,23 @@ def test_text_survives_a_round_trip(tmp_path_factory, texts):
     path = tmp_path_factory.mktemp("trip") / "a.csv"
     write_csv(pl.DataFrame({"n": range(len(texts)), "text": pl.Series(texts, dtype=str)}), path)
     assert read_csv(path, ["n", "text"])["text"].to_list() == texts
+
+
+def test_column_names_may_carry_their_unit(file):
+    text = "Step,Start time (mm:ss),End (s)\nIncision,0:00.5,2.5\nSuturing,0:04,5\n"
+    assert labelled(file(text)).steps.tolist() == [0, 3, 3, 0, 16, 0]
+
+
+def test_names_match_however_their_letters_are_encoded():
+    vocabulary = Vocabulary((), (), (), ("R\u00e9section", "\u0915\u093e", "\u0915\u093f"))
+    assert vocabulary.ids("step", ["Re\u0301section", "\uff32\u00e9section", "\u0915\u093f"]) == [
+        0,
+        0,
+        2,
+    ]
+
+
+def test_a_rate_is_a_number_or_a_ratio_and_a_bad_one_is_quoted_whole():
+    assert rates(pl.DataFrame({"fps": ["25", "60 / 2"]}), "fps").tolist() == [25, 30]
+    with pytest.raises(CatsgError, match="'n/a' is not a number"):
+        rates(pl.DataFrame({"fps": ["n/a"]}), "fps")

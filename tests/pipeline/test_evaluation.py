@@ -11,7 +11,8 @@ from catsg.formats.origin import Origin, write_origin
 from catsg.formats.outlines import write_outlines
 from catsg.graph.grounding import graphs_from_scenes, ground
 from catsg.graph.outlines import Outlines, draw_rings
-from tests.pipeline.analyzed import result, review, surgery
+from catsg.graph.scene_graphs import relation_rows
+from tests.pipeline.analyzed import CORNEA, KNIFE, result, review, surgery
 
 
 @pytest.fixture
@@ -118,3 +119,74 @@ def test_confirmed_outlines_are_the_truth_for_the_models_own_masks(tmp_path):
     review(folder, redrawn, Approve(outlines=True))
     scores = catsg.evaluate("masks", tmp_path, tmp_path)
     assert (scores["miou"], scores.frames) == (50, 1)
+
+
+def written(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path
+
+
+def test_all_tables_of_a_prediction_are_read(truth, tmp_path):
+    rows = "".join(f"{frame},Primary Knife,Cutting,Cornea\n" for frame in range(16, 21))
+    written(tmp_path / "p/steps/a.csv", "step,start,end\nIncision,2,6\n")
+    written(tmp_path / "p/interactions/a.csv", f"frame,subject,predicate,object\n{rows}")
+    relations = catsg.evaluate("relations", truth / "a.json", tmp_path / "p")
+    assert (relations["semantic_micro_f1"], relations.frames) == (100, 40)
+    steps = catsg.evaluate("steps", truth / "a.json", tmp_path / "p")
+    assert (steps["accuracy"], "intervals is Idle" in " ".join(steps.notes)) == (100, True)
+
+
+def test_a_timeline_that_stops_early_is_not_filled_with_idle(truth, tmp_path):
+    pred = written(tmp_path / "a.csv", "step,start,end\nIdle,0,2\nIncision,2,4\n")
+    with pytest.raises(CatsgError, match="lacks 20 of the 40"):
+        catsg.evaluate("steps", truth / "a.json", pred)
+
+
+def test_a_prediction_of_something_else_is_refused(truth, tmp_path):
+    pred = written(tmp_path / "a.csv", "step,start,end\nIncision,2,6\n")
+    with pytest.raises(CatsgError, match="predicts no relations"):
+        catsg.evaluate("relations", truth / "a.json", pred)
+
+
+def test_frame_numbers_at_another_rate_are_refused(truth, tmp_path):
+    surgery().replace(frames=np.arange(40) * 2 + 1).save(tmp_path / "a.json")
+    with pytest.raises(CatsgError, match=r"frame 39 at 3\.8 s, and the truth at 7\.6 s"):
+        catsg.evaluate("steps", truth / "a.json", tmp_path / "a.json")
+
+
+def test_close_to_is_not_scored_on_a_truth_that_has_none(truth, tmp_path):
+    rows = np.concatenate([surgery().relations, relation_rows(range(5, 30), CORNEA, 0, KNIFE)])
+    surgery().replace(relations=rows).save(tmp_path / "a.json")
+    scores = catsg.evaluate("relations", truth / "a.json", tmp_path / "a.json")
+    assert (scores["macro_f1"], "did not look for Close to" in " ".join(scores.notes)) == (
+        100,
+        True,
+    )
+
+
+def test_a_training_video_is_known_by_the_predictions_name_too(truth, tmp_path):
+    pred = result(tmp_path / "Video01", surgery(), trained_on={"steps": ("train01",)})
+    with pytest.raises(CatsgError, match="trained on"):
+        catsg.evaluate("steps", truth / "a.json", pred)
+
+
+def test_pseudo_masks_as_the_truth_are_named_as_such(tmp_path):
+    source = "model trained on real labels"
+    surgery().replace(provenance={"nodes": source}).save(tmp_path / "truth/a.json")
+    for folder in ("truth/masks/a", "pred"):
+        write_mask(np.uint8([[0]]), tmp_path / folder / "1.png", CATSG)
+    written(tmp_path / "pred/labelmap.txt", "Pupil")
+    scores = catsg.evaluate("masks", tmp_path / "truth", tmp_path / "pred")
+    assert f"The truth comes from: {source}." in scores.notes
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.csv"])
+def test_numbered_steps_are_not_guessed_from_the_truths_names(tmp_path, name):
+    truth = written(tmp_path / "truth/a.txt", "Frame\tPhase\n0\tPreparation\n1\tClipping\n")
+    pred = written(tmp_path / name, "frame,step\n0,0\n1,1\n")
+    with pytest.raises(CatsgError, match=r"vocabulary\.json"):
+        catsg.evaluate("steps", truth, pred)
+    own = {"anatomy": [], "instruments": [], "predicates": [], "steps": ["Preparation", "Clipping"]}
+    written(tmp_path / "truth/vocabulary.json", json.dumps(own))
+    assert catsg.evaluate("steps", truth, pred)["accuracy"] == 100

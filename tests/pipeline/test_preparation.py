@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -143,3 +144,18 @@ def test_a_folder_with_other_files_is_left_alone(prepare, tmp_path):
     write(tmp_path / "out" / "train01.json", "mine")
     assert "choose an empty folder" in prepare("videos").err
     assert (tmp_path / "out" / "train01.json").read_text() == "mine"
+
+
+def test_a_second_run_keeps_the_split_that_the_user_has_written(prepare, tmp_path):
+    shutil.copy(tmp_path / "videos/train01.mp4", tmp_path / "videos/a.mp4")
+    prepare("videos")
+    write(tmp_path / "out/splits.json", '{"test": ["a"], "val": ["train01"]}')
+    assert prepare("videos").status == 0
+    assert [surgery.split for surgery in open_dataset("out").surgeries] == ["test", "val"]
+
+
+def test_tables_in_another_vocabulary_than_the_models_are_refused(prepare, tmp_path):
+    write(tmp_path / "l/steps/train01.csv", "frame,step\n1,1\n")
+    own = {"anatomy": [], "instruments": [], "predicates": [], "steps": ["Open", "Close"]}
+    write(tmp_path / "l/vocabulary.json", json.dumps(own))
+    assert "the model and the data have different" in prepare("videos", "--labels", "l").err

@@ -1,7 +1,6 @@
 """CaDIS: stills from CATARACTS with masks of 36 classes, read in CAT-SG's ids."""
 
 import re
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from catsg.formats.footage import stills_in
 from catsg.formats.masks import LazyMasks, graphs_from_masks, read_known_mask
 from catsg.formats.surgery import Dataset, Split, Surgery, files_in, folders_in
 from catsg.formats.tables import read_csv
-from catsg.formats.video_table import split_named
+from catsg.formats.video_table import listed_as, split_named
 from catsg.graph.cataract import CATSG
 from catsg.graph.outlines import Mask
 from catsg.graph.vocabulary import NO_OBJECT
@@ -36,13 +35,13 @@ def _listed_splits(path: Path) -> dict[str, list[Split]]:
     table = read_csv(path, ["video", "split"]).select("video", "split").drop_nulls()
     splits: dict[str, list[Split]] = {}
     with about(path):
-        for video, split in table.unique(maintain_order=True).iter_rows():
-            splits.setdefault(video, []).append(split_named(split))
+        for video, split in dict.fromkeys((v, split_named(s)) for v, s in table.iter_rows()):
+            splits.setdefault(video, []).append(split)
     return splits
 
 
 def open_cadis(root: Path) -> Dataset | None:
-    """The whole data set or one `VideoNN` folder. `frames.csv` replaces the official split."""
+    """The whole data set or one `VideoNN` folder. `frames.csv` overrules the official split."""
     videos = [
         folder
         for folder in (root.absolute(), *folders_in(root))
@@ -51,12 +50,12 @@ def open_cadis(root: Path) -> Dataset | None:
     if not videos:
         return None
     table = videos[0].parent / "frames.csv"
-    listed = _listed_splits(table) if table.exists() else None
+    listed = _listed_splits(table) if table.exists() else {}
     surgeries = []
     for folder in videos:
         masks = LazyMasks(number_stills(files_in(folder / "Labels", [".png"])), read_cadis_mask)
         official = _HELD_OUT.get(int(folder.name.removeprefix("Video")), "train")
-        own: Sequence[Split | None] = [official] if listed is None else listed.get(folder.name, [])
+        own = listed.get(listed_as(folder.name, listed) or "", [official])
         surgeries += [
             Surgery(
                 name=folder.name,
@@ -66,6 +65,6 @@ def open_cadis(root: Path) -> Dataset | None:
                 stills=stills_in(folder / "Images"),
                 masks=masks,
             )
-            for split in own or [None]
+            for split in own
         ]
     return Dataset(root.absolute().name, CATSG, surgeries)

@@ -11,7 +11,8 @@ from catsg.errors import CatsgError
 from catsg.formats.cases import CASES
 from catsg.formats.footage import footage
 from catsg.formats.label_tables import LabelTable, read_labels
-from catsg.formats.surgery import Dataset, Split, Surgery, files_in
+from catsg.formats.masks import masks_in
+from catsg.formats.surgery import Dataset, Split, Surgery, files_in, folders_in
 from catsg.formats.video_table import (
     VIDEO_TABLE,
     VideoFacts,
@@ -26,7 +27,11 @@ from catsg.graph.vocabulary import Vocabulary
 
 CATARACTS_FPS = 29.19
 LONGEST_H = 24
-_FOLDERS = ("tools", "steps", "technique", "techniques", "interactions", "relations")
+TABLE_FOLDERS = (
+    "tools", "instruments", "steps", "phases", "technique", "techniques", "interactions",
+    "relations",
+)  # fmt: skip
+TABLE_SUFFIXES = (".csv", ".tsv")
 _VALIDATION = ("test01", "test07", "test14", "test16", "test19")
 
 
@@ -38,13 +43,18 @@ def official_split(name: str) -> Split | None:
     return "val" if name in _VALIDATION else "train" if match[1] == "train" else "test"
 
 
+def tables_in_folders(root: Path) -> list[Path]:
+    folders = {folder.name.lower(): folder for folder in folders_in(root)}
+    chosen = [folders[name] for name in TABLE_FOLDERS if name in folders]
+    return [path for folder in chosen for path in files_in(folder, TABLE_SUFFIXES)]
+
+
 def label_files(root: Path) -> dict[str, list[Path]]:
     """By video: `<video>.csv` in `tools/`, `steps/` and the like, or else in the folder itself."""
     if root.is_file():
-        return {root.stem: [root]} if root.suffix.lower() in (".csv", ".tsv") else {}
-    paths = [path for folder in _FOLDERS for path in files_in(root / folder, (".csv", ".tsv"))]
+        return {root.stem: [root]} if root.suffix.lower() in TABLE_SUFFIXES else {}
     tables: dict[str, list[Path]] = {}
-    for path in paths or files_in(root, (".csv", ".tsv")):
+    for path in tables_in_folders(root) or files_in(root, TABLE_SUFFIXES):
         if path.name not in (VIDEO_TABLE, CASES):
             tables.setdefault(path.stem, []).append(path)
     return dict(sorted(tables.items()))
@@ -99,7 +109,7 @@ def open_label_tables(root: Path, source_fps: float | None) -> Dataset | None:
     if not tables:
         return None
     home = root.absolute().parent if root.is_file() else root.absolute()
-    home = home.parent if home.name in _FOLDERS else home
+    home = home.parent if home.name.lower() in TABLE_FOLDERS else home
     vocabulary = vocabulary_of(home)
     listed = read_video_table(home / VIDEO_TABLE, vocabulary)
     official = any(official_split(name) in ("val", "test") for name in tables)
@@ -112,8 +122,8 @@ def open_label_tables(root: Path, source_fps: float | None) -> Dataset | None:
                 name=name,
                 path=paths[0],
                 read=partial(_read, paths, vocabulary, facts._replace(fps=fps)),
-                split=facts.split or (official_split(name) if official else None),
-                fold=facts.fold,
+                split=official_split(name) if official else None,
+                masks=masks_in(home / "masks" / name, vocabulary),
                 **footage(home / "videos", name),
             )
         )

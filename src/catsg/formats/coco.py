@@ -1,5 +1,6 @@
 """A data set of COCO files, of Cataract-1K's phase files, or of both."""
 
+import re
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -13,7 +14,8 @@ from catsg.formats.coco_reading import (
     read_class_map,
     read_coco,
 )
-from catsg.formats.surgery import Dataset
+from catsg.formats.surgery import Dataset, Split
+from catsg.formats.video_table import split_named
 from catsg.formats.vocabulary import VOCABULARY, read_vocabulary
 from catsg.graph.cataract import CATSG
 
@@ -27,6 +29,12 @@ def _home(path: Path) -> Path:
 
 def _name(path: Path) -> str:
     return _home(path).name if path.stem in ("instances", "instances_default") else path.stem
+
+
+def _split(path: Path) -> Split | None:
+    """COCO itself and CVAT's subsets name their files for their split."""
+    match = re.fullmatch(r"instances_(train|val|validation|test)\d*", path.stem.lower())
+    return split_named(match[1]) if match else None
 
 
 def open_coco(
@@ -63,6 +71,6 @@ def open_coco(
         find = finder(home if cataract1k else _home(path))
         for surgery in coco_surgeries(path, coco, _name(path), vocabulary, names, find):
             # Its pictures are counted 1, 2, 3 and not by the frames that the phases count.
-            twin = surgery.name in with_phases
-            surgeries.append(replace(surgery, name=f"{surgery.name}_stills") if twin else surgery)
+            name = f"{surgery.name}_stills" if surgery.name in with_phases else surgery.name
+            surgeries.append(replace(surgery, name=name, split=_split(path)))
     return Dataset(home.name, vocabulary, surgeries)

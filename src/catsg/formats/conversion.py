@@ -19,10 +19,11 @@ from catsg.formats.graph_tables import nodes_table, records_table, relations_tab
 from catsg.formats.graphml import write_graphml
 from catsg.formats.masks import write_mask
 from catsg.formats.release import write_graphs
+from catsg.formats.splits import SPLITS_FILE
 from catsg.formats.surgery import SPLITS, Dataset, Surgery, identity_of
 from catsg.formats.tables import write_csv
 from catsg.formats.units import FrameSize, parse_frame_size
-from catsg.formats.video_table import SPLITS_FILE, VIDEO_TABLE
+from catsg.formats.video_table import VIDEO_TABLE
 from catsg.formats.vocabulary import write_vocabulary
 from catsg.graph.scene_graphs import Aspect
 from catsg.terminal import progress

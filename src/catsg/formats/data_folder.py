@@ -1,6 +1,5 @@
 """A folder of `<name>.json` graph files or of masks, and the CAT-SG release, which is one."""
 
-from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
@@ -8,24 +7,17 @@ from catsg.errors import CatsgError
 from catsg.formats.cataracts import official_split
 from catsg.formats.coco_reading import CLASS_MAP
 from catsg.formats.footage import footage, stills_in
-from catsg.formats.masks import LazyMasks, graphs_from_masks, read_known_mask
+from catsg.formats.masks import graphs_from_masks, masks_in
 from catsg.formats.origin import RECOGNIZED
 from catsg.formats.release import GRAPHS, read_graphs
+from catsg.formats.splits import SPLITS_FILE
 from catsg.formats.summary import SUMMARY
 from catsg.formats.surgery import Dataset, Surgery, files_in, folders_in
-from catsg.formats.video_table import (
-    SPLITS_FILE,
-    VIDEO_TABLE,
-    facts_of,
-    read_splits,
-    read_video_table,
-)
+from catsg.formats.video_table import VIDEO_TABLE, facts_of, read_video_table
 from catsg.formats.vocabulary import VOCABULARY, differing_kind, vocabulary_of
 from catsg.graph.cataract import CATSG
-from catsg.graph.outlines import Mask
 from catsg.graph.scene_graphs import SceneGraphs
 from catsg.graph.vocabulary import Vocabulary
-from catsg.video.stills import number_stills
 
 PREPARED = "prepared.json"
 _NOT_GRAPHS = (VOCABULARY, SPLITS_FILE, CLASS_MAP, PREPARED, RECOGNIZED)
@@ -45,11 +37,6 @@ def check_name(name: str, source: Path) -> None:
         raise CatsgError(f"{source}: a data folder cannot hold a surgery named {name!r}; rename it")
 
 
-def masks_in(folder: Path, vocabulary: Vocabulary) -> Mapping[int, Mask]:
-    read = partial(read_known_mask, count=len(vocabulary.objects))
-    return LazyMasks(number_stills(files_in(folder, [".png"])), read)
-
-
 def _read_graphs(path: Path, vocabulary: Vocabulary, source_fps: float | None) -> SceneGraphs:
     if kind := differing_kind(vocabulary_of(path.parent), vocabulary):
         raise CatsgError(f"{path}: its {kind}s are not those of the other files")
@@ -59,7 +46,7 @@ def _read_graphs(path: Path, vocabulary: Vocabulary, source_fps: float | None) -
 def open_graph_files(
     home: Path, files: list[Path], source_fps: float | None, whole: bool
 ) -> Dataset:
-    """`whole` adds the surgeries that have only masks, and holds `splits.json` to what is there."""
+    """`whole` adds the surgeries that have only masks."""
     vocabulary = vocabulary_of(files[0].parent if files else home)
     listed = read_video_table(home / VIDEO_TABLE, vocabulary)
     paths = {folder.name: folder for folder in folders_in(home / "masks")} if whole else {}
@@ -67,14 +54,10 @@ def open_graph_files(
         path.absolute().parent.name if path.name == GRAPHS else path.stem: path for path in files
     }
     official = any(official_split(name) in ("val", "test") for name in paths)
-    splits = read_splits(home / SPLITS_FILE, sorted(paths)) if whole else [(n, None) for n in paths]
     surgeries = []
-    for name, split in splits:
-        path, facts = paths[name], facts_of(name, listed)
+    for name, path in sorted(paths.items()):
         masks = masks_in(home / "masks" / name, vocabulary)
-        fps = facts.fps or source_fps
-        if official and not (home / SPLITS_FILE).exists():
-            split = official_split(name)
+        fps = facts_of(name, listed).fps or source_fps
         surgeries.append(
             Surgery(
                 name=name,
@@ -82,9 +65,7 @@ def open_graph_files(
                 read=partial(graphs_from_masks, masks, vocabulary)
                 if path.is_dir()
                 else partial(_read_graphs, path, vocabulary, fps),
-                split=facts.split or split,
-                fold=facts.fold,
-                identity=facts.identity or "",
+                split=official_split(name) if official else None,
                 masks=masks,
                 **footage(home / "videos", name),
             )

@@ -12,7 +12,7 @@ import numpy as np
 from catsg.errors import CatsgError, about
 from catsg.formats.cadis import open_cadis
 from catsg.formats.cataract1k import PHASES
-from catsg.formats.cataracts import open_label_tables
+from catsg.formats.cataracts import TABLE_FOLDERS, open_label_tables, tables_in_folders
 from catsg.formats.cholect50 import open_cholect50
 from catsg.formats.coco import open_coco
 from catsg.formats.data_folder import json_files, open_graph_files, open_mask_folder, open_release
@@ -21,6 +21,7 @@ from catsg.formats.or4d import open_4d_or
 from catsg.formats.release import GRAPHS
 from catsg.formats.result import find_results
 from catsg.formats.result_labels import Reading, open_results
+from catsg.formats.splits import has_splits, with_splits
 from catsg.formats.summary import SUMMARY
 from catsg.formats.surgery import Dataset, Surgery, folders_in, identity_of
 from catsg.formats.units import FrameSize, parse_frame_size, with_fractions, with_times
@@ -30,6 +31,7 @@ from catsg.graph.scene_graphs import SceneGraphs
 __all__ = ["Dataset", "Surgery", "identity_of", "open_dataset", "training_split"]
 
 HELD_OUT = 0.2
+_INNER_FOLDERS = (*TABLE_FOLDERS, "annotations", "all", "labels")
 Location = str | PathLike[str]
 
 
@@ -64,7 +66,7 @@ def _open_json(root: Path, choices: _Choices) -> Dataset | None:
     layouts = {path: _json_layout(path).replace("unknown", "graphs") for path in files}
     layout = next((found for found in layouts.values() if found != "graphs"), "graphs")
     if layout == "graphs":
-        if not files and not folders_in(root / "masks"):
+        if not files and (tables_in_folders(root) or not folders_in(root / "masks")):
             return None
         return open_graph_files(home, files, choices.source_fps, whole=root.is_dir())
     chosen = [path.absolute() for path in files if layouts[path] == layout]
@@ -96,7 +98,7 @@ def _open_cases(root: Path, choices: _Choices) -> Dataset | None:
 def _open(root: Path, choices: _Choices) -> Dataset:
     if not root.exists():
         raise CatsgError(f"{root}: no such file or folder")
-    source_fps = choices.source_fps
+    source_fps, results = choices.source_fps, []
     if root.is_file():
         dataset = (
             _open_cases(root, choices)
@@ -123,7 +125,11 @@ def _open(root: Path, choices: _Choices) -> Dataset:
             "tables, COCO, or the layout of CAT-SG, CATARACTS, CaDIS, Cataract-1K, CholecT50 "
             "or 4D-OR"
         )
-    return dataset
+    home = root.absolute().parent if root.is_file() else root.absolute()
+    while home.name.lower() in _INNER_FOLDERS and not has_splits(home):
+        home = home.parent
+    # Of results, only the approved ones may be here.
+    return with_splits(dataset, home, whole=home == root.absolute() and not results)
 
 
 def _in_units(surgery: Surgery, source_fps: float | None, frame_size: FrameSize) -> SceneGraphs:

@@ -35,6 +35,9 @@ def read_json(path: Path, shape: Any, what: str) -> Any:
     except msgspec.ValidationError as error:
         raise CatsgError(f"{path}: not {what} ({error})") from error
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise CatsgError(f"{path}: not valid JSON in UTF-8 ({error})") from error
+        byte = re.search(r"\(byte (\d+)\)", str(error))
+        line = text.count(b"\n", 0, int(byte[1])) + 1 if byte else None
+        place = f"{path}: line {line}" if line else path
+        raise CatsgError(f"{place}: not valid JSON in UTF-8 ({error})") from error
     except RecursionError as error:
         raise CatsgError(f"{path}: nested deeper than the limit of 500 levels") from error

@@ -15,12 +15,19 @@ from catsg.graph.scene_graphs import RATE_HZ, UNDETERMINED, Aspect, SceneGraphs,
 from catsg.graph.timebase import HOLD_S
 from catsg.graph.vocabulary import Kind, Vocabulary, plain
 
+_UNITS = ("", "s", "sec", "seconds", "mm:ss", "h:mm:ss", "hh:mm:ss")
+
+
+def _with_units(*names: str) -> tuple[str, ...]:
+    return tuple(f"{name} {unit}" for name in names for unit in _UNITS)
+
+
 _COLUMNS = {
     "video": ("case id", "case", "surgery"),
     "frame": ("frames", "frame number"),
-    "time_s": ("time", "seconds", "timestamp"),
-    "start_s": ("start", "start time", "from", "sec"),
-    "end_s": ("end", "end time", "to", "stop", "end sec"),
+    "time_s": (*_with_units("time", "timestamp"), "seconds"),
+    "start_s": (*_with_units("start", "start time", "begin", "from"), "sec"),
+    "end_s": _with_units("end", "end time", "to", "stop"),
     "start_frame": ("first frame",),
     "end_frame": ("last frame",),
     "step": ("steps", "phase"),
@@ -133,7 +140,7 @@ def _spans(table: pl.DataFrame) -> tuple[NDArray[Any], NDArray[Any], bool, bool]
     if not has & {"frame", "time_s"}:
         raise CatsgError(
             "it needs the columns frame, or time_s, or start_s and end_s, "
-            "or start_frame and end_frame"
+            f"or start_frame and end_frame; it has {', '.join(table.columns[:-1])[:200]}"
         )
     in_frames = "frame" in has
     start: NDArray[Any] = integers(table, "frame") if in_frames else seconds(table, "time_s")
@@ -211,12 +218,30 @@ def _refuse_conflicts(labels: LabelTable, values: NDArray[np.int16] | None, what
         raise CatsgError(f"lines {first} and {second} give different {what} for the same moment")
 
 
+def _refuse_bare_beginnings(labels: LabelTable) -> None:
+    """Rows far apart that each name another step may be moments, or where each step begins."""
+    if labels.intervals or labels.steps is None or len(labels.steps) < 3:
+        return
+    order = labels.start.argsort()
+    far = np.diff(labels.start[order]) > (_HOLD_FRAMES if labels.in_frames else HOLD_S)
+    if far.mean() > 0.5 and np.diff(labels.steps[order]).all():
+        columns = "start_frame and end_frame" if labels.in_frames else "start_s and end_s"
+        raise CatsgError(
+            f"its rows say when each step begins, but not when it ends; give {columns}"
+        )
+
+
+def read_label_cells(path: Path, aliases: dict[str, str] | None = None) -> pl.DataFrame:
+    """The table as text, with our names for its columns. `aliases` are further names for them."""
+    others = {other: name for name, spellings in _COLUMNS.items() for other in spellings}
+    return read_csv(path, (), list(_COLUMNS), others | (aliases or {}), numbered=True)
+
+
 def read_labels(
     path: Path, vocabulary: Vocabulary, aliases: dict[str, str] | None = None
 ) -> LabelTable:
-    """The columns say what the table labels. `aliases` are further names for them."""
-    others = {other: name for name, spellings in _COLUMNS.items() for other in spellings}
-    table = read_csv(path, (), list(_COLUMNS), others | (aliases or {}), numbered=True)
+    """The columns say what the table labels."""
+    table = read_label_cells(path, aliases)
     if "predicate" in table.columns and "subject" not in table.columns:
         table = table.rename({"tool": "subject"}, strict=False)
     with about(path):
@@ -242,6 +267,7 @@ def read_labels(
         )  # fmt: skip
         if not labels.aspects:
             raise CatsgError("no column holds a step, a technique, a tool or an interaction")
+        _refuse_bare_beginnings(labels)
         _refuse_conflicts(labels, steps, "steps")
         _refuse_conflicts(labels, techniques, "techniques")
     return labels

@@ -12,9 +12,8 @@ def load(
     path: str | PathLike[str], source_fps: float | None = None, frame_size: FrameSize = None
 ) -> SceneGraphs:
     surgeries = open_dataset(path, source_fps, frame_size, results="corrected").surgeries
-    if len(surgeries) > 1:
+    if (count := len({(surgery.name, surgery.path) for surgery in surgeries})) > 1:
         raise CatsgError(
-            f"{path}: it holds {len(surgeries)} surgeries; "
-            "open it with catsg.formats.dataset.open_dataset"
+            f"{path}: it holds {count} surgeries; open it with catsg.formats.dataset.open_dataset"
         )
     return surgeries[0].graphs()

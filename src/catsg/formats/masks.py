@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -11,12 +12,14 @@ from PIL import Image
 
 from catsg.errors import CatsgError, about
 from catsg.files import replacing
+from catsg.formats.surgery import files_in
 from catsg.graph.colours import object_colours
 from catsg.graph.grounding import graphs_from_scenes, ground
 from catsg.graph.outlines import Mask
 from catsg.graph.scene_graphs import SceneGraphs
 from catsg.graph.vocabulary import NO_OBJECT, Vocabulary
 from catsg.video.limits import MAX_SIDE
+from catsg.video.stills import number_stills
 
 Source = TypeVar("Source")
 
@@ -99,6 +102,11 @@ class LazyMasks(Mapping[int, Mask], Generic[Source]):
 
     def __len__(self) -> int:
         return len(self.sources)
+
+
+def masks_in(folder: Path, vocabulary: Vocabulary) -> Mapping[int, Mask]:
+    read = partial(read_known_mask, count=len(vocabulary.objects))
+    return LazyMasks(number_stills(files_in(folder, [".png"])), read)
 
 
 def mask_files(masks: Mapping[int, Mask]) -> dict[int, Path]:

@@ -7,30 +7,29 @@ import numpy as np
 import polars as pl
 
 from catsg.errors import CatsgError, about
-from catsg.formats.json_files import read_limited
-from catsg.formats.label_tables import label_ids
+from catsg.formats.label_tables import label_ids, read_label_cells
 from catsg.formats.surgery import files_in
-from catsg.formats.tables import LARGEST_CSV_MB, LINE, integers
+from catsg.formats.tables import LINE, integers, read_text
 from catsg.formats.vocabulary import VOCABULARY, read_vocabulary
 from catsg.graph.cataract import CATSG
 from catsg.graph.scene_graphs import SceneGraphs
 from catsg.graph.vocabulary import Vocabulary, plain
 
 MOST_STEPS = 1000
+_OTHER_LABELS = (".json", ".csv", ".tsv", ".png")
 
 
 def step_lists(path: Path) -> list[Path]:
     """The file, or the files of a folder that holds no labels of another kind."""
     if path.is_file():
         return [path] if path.suffix.lower() == ".txt" else []
-    others = [file for file in files_in(path, (".json", ".csv")) if file.name != VOCABULARY]
+    others = [file for file in files_in(path, _OTHER_LABELS) if file.name != VOCABULARY]
     nested = path.is_dir() and any(child.is_dir() for child in path.iterdir())
     return [] if others or nested else files_in(path, (".txt",))
 
 
 def _table(path: Path) -> pl.DataFrame:
-    text = read_limited(path, LARGEST_CSV_MB).decode("utf-8-sig", "replace")
-    lines = pl.Series(text.splitlines(), dtype=pl.String).str.strip_chars()
+    lines = pl.Series(read_text(path).splitlines(), dtype=pl.String).str.strip_chars()
     cells = lines.str.extract_groups(r"^(?<frame>[^\s,;]+)[\s,;]*(?<step>.*)$").struct.unnest()
     table = cells.with_row_index(LINE, 1).drop_nulls()
     if len(table) and not table["frame"][0].isdecimal():
@@ -40,12 +39,17 @@ def _table(path: Path) -> pl.DataFrame:
     return table
 
 
+def _steps_in(path: Path) -> list[str]:
+    table = _table(path) if path.suffix.lower() == ".txt" else read_label_cells(path)
+    return table["step"].drop_nulls().unique().to_list() if "step" in table.columns else []
+
+
 def vocabulary_for(truths: Sequence[Path], predictions: Sequence[Path]) -> Vocabulary:
     """The one beside the truth; CAT-SG's if these are its names; or else the labels themselves."""
     if (truths[0].parent / VOCABULARY).exists():
         return read_vocabulary(truths[0].parent / VOCABULARY)
     true, said = (
-        {plain(step): step for path in paths for step in _table(path)["step"].unique()}
+        {plain(step): step for path in paths for step in _steps_in(path)}
         for paths in (truths, predictions)
     )
     if all(CATSG.find("step", step) is not None for step in true):
@@ -54,7 +58,12 @@ def vocabulary_for(truths: Sequence[Path], predictions: Sequence[Path]) -> Vocab
         raise CatsgError(f"{truths[0]}: more than the limit of {MOST_STEPS} different steps")
     # A number that the truth lacks is a wrong answer; a name that it lacks may be misspelt.
     numbered = {step for step in said.values() if step.isdecimal()}
-    steps = set(true.values()) | (numbered if all(map(str.isdecimal, true)) else set())
+    if numbered - set(true.values()) and not all(map(str.isdecimal, true)):
+        raise CatsgError(
+            f"{truths[0]} has names of steps, and the predictions have numbers. "
+            f"List the steps in the numbers' order in {truths[0].parent / VOCABULARY}"
+        )
+    steps = set(true.values()) | numbered
     return Vocabulary((), (), (), tuple(sorted(steps, key=lambda step: step.zfill(9))))
 
 

@@ -54,6 +54,14 @@ def _header(lines: list[str], known: Mapping[str, str]) -> tuple[int, str, list[
     return max(candidates, key=lambda candidate: candidate[0])[1:]
 
 
+def read_text(path: Path) -> str:
+    content = read_limited(path, LARGEST_CSV_MB)
+    try:
+        return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8").read()
+    except UnicodeDecodeError as error:
+        raise CatsgError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8'") from error
+
+
 def read_csv(
     path: Path,
     required: Sequence[str],
@@ -66,15 +74,10 @@ def read_csv(
     Columns in `required` and `optional` get that spelling, however the file has them; `aliases`
     maps other names to those. The header is the line that has the most of them.
     """
-    content = read_limited(Path(path), LARGEST_CSV_MB)
+    lines = read_text(Path(path)).split("\n", _HEADER_WITHIN)
     known = {plain(other): name for other, name in (aliases or {}).items()}
     known |= {plain(name): name for name in (*required, *optional)}
     with about(path):
-        try:
-            text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8").read()
-        except UnicodeDecodeError as error:
-            raise CatsgError("not UTF-8 text; save it as 'CSV UTF-8'") from error
-        lines = text.split("\n", _HEADER_WITHIN)
         place, separator, names = _header(lines[:_HEADER_WITHIN], known)
         if len(names) > MOST_COLUMNS:
             raise CatsgError(f"more than the limit of {MOST_COLUMNS} columns")
@@ -183,13 +186,17 @@ def seconds(table: pl.DataFrame, column: str) -> NDArray[np.float64]:
     clock = cells.str.extract_groups(r"^(?:(\d+):)?(\d+):([0-5]?\d(?:[.,]\d+)?)$").struct.unnest()
     hours, minutes, rest = (part.str.replace(",", ".").cast(pl.Float64) for part in clock)
     values = (hours.fill_null(0) * 60 + minutes) * 60 + rest
+    timed = values > 0
+    if timed.sum() > 2 and ((rest == 0) & hours.is_not_null()).filter(timed).all():
+        doubt = "may be mm:ss that a spreadsheet took for hours, as every time ends in :00"
+        _refuse(table, column, hours > 0, f"{doubt}; write the times in seconds")
     others = _decimal(table, column, cells.set(values.is_not_null(), None))
     return _checked(table, column, values.fill_null(others), "a time in seconds or as mm:ss")
 
 
 def rates(table: pl.DataFrame, column: str) -> NDArray[np.float64]:
     """A column of frame rates, as numbers or as ratios such as 30000/1001."""
-    parts = table[column].str.splitn("/", 2).struct.unnest()
+    parts = table[column].str.extract_groups(r"(?s)^(.*?)(?:/\s*(\d[\d.,]*))?$").struct.unnest()
     above, below = (
         numbers(table.with_columns(part.str.strip_chars().alias(column)), column) for part in parts
     )

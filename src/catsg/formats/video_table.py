@@ -1,12 +1,13 @@
-"""`videos.csv` and `splits.json`: what holds for a whole surgery."""
+"""`videos.csv`: what holds for a whole surgery."""
 
+import unicodedata
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from catsg.errors import CatsgError, about
-from catsg.formats.json_files import read_json
 from catsg.formats.label_tables import label_ids
 from catsg.formats.surgery import Split
 from catsg.formats.tables import integers, place_of, rates, read_csv
@@ -15,7 +16,6 @@ from catsg.graph.vocabulary import Vocabulary, plain
 from catsg.video.container import VIDEO_SUFFIXES
 
 VIDEO_TABLE = "videos.csv"
-SPLITS_FILE = "splits.json"
 _SPLIT_NAMES: dict[str, Split] = {
     "train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val",
     "dev": "val", "test": "test", "testing": "test",
@@ -68,26 +68,19 @@ def read_video_table(path: Path, vocabulary: Vocabulary) -> dict[str, VideoFacts
     return facts
 
 
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def listed_as(name: str, names: Collection[str]) -> str | None:
+    """Lists differ from file names in letter case, and macOS stores accents apart from letters."""
+    if name in names:
+        return name
+    return next((other for other in names if _folded(other) == _folded(name)), None)
+
+
 def facts_of(name: str, listed: dict[str, VideoFacts]) -> VideoFacts:
-    """The table may have the name in another letter case."""
-    alike = (facts for other, facts in listed.items() if other.casefold() == name.casefold())
-    return listed.get(name) or next(alike, VideoFacts())
-
-
-def read_splits(path: Path, names: list[str]) -> list[tuple[str, Split | None]]:
-    """Each name with its split. One that the file lists in two splits comes twice."""
-    if not path.exists():
-        return [(name, None) for name in names]
-    lists = read_json(path, dict[str, list[str]], "lists of names under train, val and test")
-    with about(path):
-        listed = {
-            (name, split_named(split)) for split, members in lists.items() for name in members
-        }
-        for name, _ in sorted(listed):
-            if name not in names:
-                raise CatsgError(f"it lists {name!r}, which the folder does not hold")
-    unlisted = set(names) - {name for name, _ in listed}
-    return sorted([*listed, *((name, None) for name in unlisted)])
+    return listed.get(listed_as(name, listed) or "", VideoFacts())
 
 
 def with_technique(graphs: SceneGraphs, technique: int | None) -> SceneGraphs:

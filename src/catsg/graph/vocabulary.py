@@ -1,7 +1,7 @@
 """The names that a data set or a model uses, and the roles that some of them play."""
 
 import difflib
-import re
+import unicodedata
 from functools import cached_property
 from typing import Literal
 
@@ -21,7 +21,9 @@ NO_OBJECT = 255
 
 def plain(name: str) -> str:
     """A name without the case, spacing and punctuation in which people's spellings differ."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+    letters = unicodedata.normalize("NFKC", name).casefold()
+    # Marks are kept, because they are the vowels of Indic scripts and Thai.
+    return "".join(letter for letter in letters if unicodedata.category(letter)[0] in "LNM")
 
 
 class Roles(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

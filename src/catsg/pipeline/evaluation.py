@@ -3,21 +3,27 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial as bind
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import cast
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from catsg.errors import CatsgError, about, needs_extra
 from catsg.files import write_whole
+from catsg.formats.cataracts import TABLE_SUFFIXES, label_files
 from catsg.formats.dataset import Dataset, Surgery, identity_of, open_dataset
+from catsg.formats.masks import mask_files
 from catsg.formats.step_lists import read_step_list, step_lists, vocabulary_for
 from catsg.formats.surgery import SPLITS
 from catsg.formats.tables import write_csv
+from catsg.formats.units import release_times
 from catsg.graph.scene_graphs import UNDETERMINED, Aspect, SceneGraphs
-from catsg.graph.vocabulary import Vocabulary
+from catsg.graph.timebase import HOLD_S
+from catsg.graph.vocabulary import CLOSE_TO, Vocabulary
 from catsg.inference.model_folder import Model
 from catsg.metrics.masks import MaskConfusion, groupings
 from catsg.metrics.matching import match_frames, require_coverage
@@ -43,13 +49,14 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
 
 
-def _is_labelled(surgery: Surgery, task: str) -> bool:
-    if task == "masks":
-        return bool(surgery.masks)
-    graphs = surgery.graphs()
+def _has_answers(graphs: SceneGraphs, task: str) -> bool:
     if task == "relations":
         return "relations" in graphs.provenance or len(graphs.relations) > 0
     return bool(((graphs.steps if task == "steps" else graphs.techniques) != UNDETERMINED).any())
+
+
+def _is_labelled(surgery: Surgery, task: str) -> bool:
+    return bool(surgery.masks) if task == "masks" else _has_answers(surgery.graphs(), task)
 
 
 def _pair(
@@ -84,6 +91,22 @@ def _pair(
     return pairs, notes
 
 
+def _require_one_rate(truth: SceneGraphs, prediction: SceneGraphs) -> None:
+    """Frame numbers of a copy at another rate would match, and mean other moments."""
+    if truth.times is None or prediction.times is None or not len(truth):
+        return
+    # Times of this form may have been inferred from the keys, and then say nothing.
+    if np.array_equal(prediction.times, np.asarray(release_times(prediction.frames))):
+        return
+    true_s = np.interp(prediction.frames, truth.frames, truth.times, np.nan, np.nan)
+    for record in np.flatnonzero(np.abs(prediction.times - true_s) > HOLD_S + 0.05 * true_s)[-1:]:
+        raise CatsgError(
+            f"it has frame {prediction.frames[record]} at {prediction.times[record]:.1f} s, and "
+            f"the truth at {true_s[record]:.1f} s. They count frames at different rates; "
+            "if the truth has no times of its own, give its rate with --source-fps"
+        )
+
+
 def _match(pairs: Pairs, partial: bool) -> tuple[list[SceneGraphs], list[SceneGraphs], list[str]]:
     matches = []
     for surgery, prediction in pairs:
@@ -91,6 +114,7 @@ def _match(pairs: Pairs, partial: bool) -> tuple[list[SceneGraphs], list[SceneGr
         graphs = prediction.graphs(truth)
         with about(prediction.path):
             graphs.vocabulary.require_same(truth.vocabulary)
+            _require_one_rate(truth, graphs)
             matches.append(match_frames(truth, graphs, partial))
     counts = {
         "true frames are answered by the predicted frame just before": sum(m.held for m in matches),
@@ -98,6 +122,11 @@ def _match(pairs: Pairs, partial: bool) -> tuple[list[SceneGraphs], list[SceneGr
         "predicted frames have no truth": sum(m.unused for m in matches),
     }
     notes = [f"{count:,} {what}." for what, count in counts.items() if count]
+    if any(prediction.path.suffix.lower() in TABLE_SUFFIXES for _, prediction in pairs):
+        notes.append(
+            "Tables are read at the true frames: a row holds until the next, "
+            "and time outside all step intervals is Idle."
+        )
     return [m.truth for m in matches], [m.prediction for m in matches], notes
 
 
@@ -117,7 +146,7 @@ def _training_notes(pairs: Pairs, task: str, model: Model | None, allowed: bool)
         origin = prediction.origin
         parts = dict(origin.trained_on) if origin else {}
         parts |= {role: part.trained_on for role, part in model.parts.items()} if model else {}
-        known_as = {surgery.identity, origin and origin.fingerprint}
+        known_as = {surgery.identity, identity_of(prediction.name), origin and origin.fingerprint}
         if roles := [role for role in _PARTS[task] if known_as & set(parts.get(role, ()))]:
             seen.append(f"{surgery.name} ({', '.join(roles)})")
     if seen and not allowed:
@@ -133,10 +162,13 @@ def _training_notes(pairs: Pairs, task: str, model: Model | None, allowed: bool)
 
 
 def _origin_notes(pairs: Pairs, task: str) -> list[str]:
-    notes = []
-    if task != "masks":
-        sources = {surgery.graphs().provenance.get(cast(Aspect, task)) for surgery, _ in pairs}
-        notes += [f"The truth comes from: {source}." for source in sorted(filter(None, sources))]
+    truths = [surgery for surgery, _ in pairs]
+    if task == "masks":
+        # Only a graph file beside mask files can say that a model made them.
+        truths = [s for s in truths if s.path.suffix.lower() == ".json" and mask_files(s.masks)]
+    aspect = cast(Aspect, "nodes" if task == "masks" else task)
+    sources = {surgery.graphs().provenance.get(aspect) for surgery in truths}
+    notes = [f"The truth comes from: {source}." for source in sorted(filter(None, sources))]
     if task in ("steps", "technique"):
         online = {p.origin.online if p.origin else None for _, p in pairs}
         said = {True: "did not look ahead", False: "looked ahead", None: "may have looked ahead"}
@@ -177,10 +209,18 @@ def _score_masks(pairs: Pairs, vocabulary: Vocabulary, grouping: str, partial: b
     return msgspec.structs.replace(scores, notes=notes)
 
 
+def _without_unlabelled_contacts(truths: list[SceneGraphs]) -> list[SceneGraphs]:
+    """Interaction tables and CholecT50 have no Close to, so a predicted one is not wrong there."""
+    if any((truth.relations["predicate"] == CLOSE_TO).any() for truth in truths):
+        return truths
+    name = truths[0].vocabulary.predicates[CLOSE_TO]
+    return [t.replace(undetermined_predicates=(*t.undetermined_predicates, name)) for t in truths]
+
+
 def _open_truth(truth: Path, pred: Path, source_fps: float | None) -> Dataset:
     if not (lists := step_lists(truth)):
         return open_dataset(truth, source_fps)
-    vocabulary = vocabulary_for(lists, step_lists(pred))
+    vocabulary = vocabulary_for(lists, step_lists(pred) or [*chain(*label_files(pred).values())])
     surgeries = [
         Surgery(name=path.stem, path=path, read=bind(read_step_list, path, vocabulary))
         for path in lists
@@ -249,8 +289,10 @@ def evaluate(
     else:
         truths, predicted, more = _match(pairs, partial)
         notes += more
+        if not any(task in g.provenance or _has_answers(g, task) for g in predicted):
+            raise CatsgError(f"{pred}: it predicts no {task}")
         if task == "relations":
-            scores = score_relations(truths, predicted, protocol)
+            scores = score_relations(_without_unlabelled_contacts(truths), predicted, protocol)
         else:
             scores = (score_steps if task == "steps" else score_technique)(truths, predicted)
         if task == "steps":

@@ -14,6 +14,7 @@ from catsg.formats.dataset import Surgery, identity_of, open_dataset
 from catsg.formats.label_tables import LabelTable, read_labels
 from catsg.formats.pairing import check_against_video, check_last_frame
 from catsg.formats.video_table import VIDEO_TABLE, read_video_table, with_technique
+from catsg.graph.cataract import CATSG
 from catsg.graph.scene_graphs import SceneGraphs, relation_rows
 from catsg.graph.timebase import HOLD_S
 from catsg.graph.vocabulary import CLOSE_TO, Vocabulary
@@ -50,6 +51,9 @@ def find_labels(
         if path == listing:
             continue
         dataset, tables = open_dataset(path, source_fps), label_files(path)
+        if dataset.vocabulary != CATSG:
+            with about(path):
+                vocabulary.require_same(dataset.vocabulary)
         for surgery in dataset.surgeries:
             lone = only_video if path.is_file() and len(dataset.surgeries) == 1 else None
             if lone and official_split(surgery.name) and official_split(identity_of(lone)):

@@ -5,16 +5,20 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from catsg.errors import about
-from catsg.formats.data_folder import masks_in
+from catsg.formats.cataracts import label_files
 from catsg.formats.dataset import Surgery, open_dataset
-from catsg.formats.label_tables import read_labels
-from catsg.formats.masks import LazyMasks
+from catsg.formats.label_tables import LabelTable, read_labels
+from catsg.formats.masks import LazyMasks, masks_in
 from catsg.formats.origin import Origin, read_origin
 from catsg.formats.release import GRAPHS, read_graphs
 from catsg.formats.result import find_results, read_result
 from catsg.formats.step_lists import read_step_list, step_lists
 from catsg.formats.summary import read_summary
+from catsg.formats.video_table import VIDEO_TABLE, facts_of, read_video_table, with_technique
 from catsg.formats.vocabulary import VOCABULARY, differing_kind
 from catsg.graph.enlarging import resize_mask
 from catsg.graph.outlines import Mask
@@ -60,19 +64,24 @@ def _of_result(folder: Path, vocabulary: Vocabulary) -> Prediction:
     )
 
 
-def _read(surgery: Surgery, truth: SceneGraphs) -> SceneGraphs:
-    path, vocabulary = surgery.path, truth.vocabulary
-    if path.suffix.lower() in (".csv", ".tsv"):
-        # Tables that stand in several folders, such as tools/ and steps/, are read together.
-        if path.parent.name != "tools":
-            table = read_labels(path, vocabulary)
-            blank = SceneGraphs.blank(vocabulary, truth.frames, truth.times).replace(
-                name=truth.name
-            )
-            return table.onto(blank[table.covered(blank)])
-    elif path.suffix.lower() == ".json" and not (path.parent / VOCABULARY).exists():
-        return read_graphs(path, vocabulary)
-    return surgery.graphs()
+def _answered(table: LabelTable, blank: SceneGraphs) -> NDArray[np.bool_]:
+    """A table that writes out its idle time ends where the prediction does."""
+    covered = table.covered(blank)
+    idle = blank.vocabulary.role("step", blank.vocabulary.roles.idle_step)
+    if table.steps is not None and (idle is None or idle in table.steps):
+        covered[table.matches(blank)[1].max(initial=-1) + 1 :] = False
+    return covered
+
+
+def _from_tables(paths: Sequence[Path], technique: int | None, truth: SceneGraphs) -> SceneGraphs:
+    graphs = SceneGraphs.blank(truth.vocabulary, truth.frames, truth.times).replace(name=truth.name)
+    for path in paths:
+        table = read_labels(path, truth.vocabulary)
+        # Interactions and techniques have rows only while they last.
+        if table.steps is not None or table.tools is not None:
+            graphs = graphs[_answered(table, graphs)]
+        graphs = table.onto(graphs)
+    return with_technique(graphs, technique)
 
 
 def open_predictions(path: Path, vocabulary: Vocabulary) -> Sequence[Prediction]:
@@ -85,7 +94,7 @@ def open_predictions(path: Path, vocabulary: Vocabulary) -> Sequence[Prediction]
             Prediction(file.stem, file, lambda truth, file=file: read_step_list(file, vocabulary))  # type: ignore[misc]
             for file in lists
         ]
-    dataset = open_dataset(path)
+    dataset, tables = open_dataset(path), label_files(path)
 
     def masks(surgery: Surgery) -> Mapping[int, Mask]:
         if differing_kind(dataset.vocabulary, vocabulary) == "object":
@@ -96,9 +105,19 @@ def open_predictions(path: Path, vocabulary: Vocabulary) -> Sequence[Prediction]
         return surgery.masks
 
     def graphs(surgery: Surgery, truth: SceneGraphs) -> SceneGraphs:
-        named_otherwise = differing_kind(dataset.vocabulary, vocabulary) is not None
-        own_layout = surgery.path.suffix.lower() == ".json" and not named_otherwise
-        return surgery.graphs() if own_layout else _read(surgery, truth)
+        if surgery.path.absolute() in map(Path.absolute, tables.get(surgery.name, ())):
+            listed = read_video_table(path / VIDEO_TABLE, vocabulary)
+            return _from_tables(
+                tables[surgery.name], facts_of(surgery.name, listed).technique, truth
+            )
+        own_names = (surgery.path.parent / VOCABULARY).exists()
+        if (
+            surgery.path.suffix.lower() == ".json"
+            and not own_names
+            and differing_kind(dataset.vocabulary, vocabulary)
+        ):
+            return read_graphs(surgery.path, vocabulary)
+        return surgery.graphs()
 
     def origin(surgery: Surgery) -> Origin | None:
         own = surgery.path.name in (GRAPHS, "steps.csv")

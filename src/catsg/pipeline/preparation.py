@@ -167,10 +167,24 @@ def prepare(
             _build(masker, recording, output)
             entries[name] = masker.entry
             _save(entries, output)
-        listed[name] = masker.surgery
+        listed[name] = _still_listed(masker.surgery, listed.get(name))
         write_listing(list(listed.values()), output)
         _report(name, entries[name])
     return {surgery.name: entries[surgery.name] for surgery in surgeries}
+
+
+def _still_listed(surgery: Surgery, before: Surgery | None) -> Surgery:
+    """What the user has written into the output's lists stays, where the labels say nothing."""
+    if before is None:
+        return surgery
+    return replace(
+        surgery,
+        split=surgery.split or before.split,
+        fold=before.fold if surgery.fold is None else surgery.fold,
+        identity=before.identity
+        if surgery.identity == identity_of(surgery.name)
+        else surgery.identity,
+    )
 
 
 def _digest(files: Sequence[Path], settings: Sequence[object]) -> str:
