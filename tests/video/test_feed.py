@@ -1,3 +1,7 @@
+import os
+import sys
+import threading
+
 import cv2
 import numpy as np
 import pytest
@@ -19,6 +23,32 @@ def test_a_stream_gives_the_frames_that_its_file_would(kind, tmp_path, monkeypat
         samples = [sample for sample, _ in Feed(url, patience_s=0)]
     expected = [int(tick * kind.fps / 5) + 1 for tick in range(10)]
     assert [s.key for s in samples] == [read_counter(s) for s in samples] == expected
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="makes a POSIX pipe")
+def test_a_named_pipe_ends_when_its_writer_closes_it(tmp_path, monkeypatch):
+    never_late(monkeypatch)
+    content = record(tmp_path / "clip.ts", seconds=1).read_bytes()
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_bytes, args=[content], daemon=True).start()
+
+    def no_retry(message):
+        raise AssertionError(message)
+
+    assert [sample.key for sample, _ in Feed(str(pipe), notify=no_retry)] == [1, 7, 13, 19, 25]
+
+
+def test_a_stream_that_is_stopped_says_what_was_damaged_so_far(tmp_path, monkeypatch):
+    never_late(monkeypatch)
+    content = bytearray(record(tmp_path / "clip.ts", seconds=6).read_bytes())
+    fifth = len(content) // 188 // 5 * 188
+    content[fifth : 2 * fifth] = bytes(fifth)
+    with serving([bytes(content)]) as url:
+        source = Feed(url, patience_s=0)
+        for sample, _ in source:
+            if sample.time_s > 4:
+                break
+    assert "Frames are missing" in source.damage[0]
 
 
 def test_an_rtsp_camera_is_read(tmp_path, monkeypatch):
@@ -59,11 +89,13 @@ def test_a_slow_reader_gets_the_newest_sample_and_no_backlog(tmp_path):
 
 def test_a_decoder_that_is_behind_passes_over_whole_groups(tmp_path, monkeypatch):
     monkeypatch.setattr(Feed, "_late_s", lambda self, time_s: 2 if 0.6 < time_s < 2.1 else 0)
-    samples = list(Feed(str(record(tmp_path / "clip.mp4", seconds=3)))._samples())
+    source = Feed(str(record(tmp_path / "clip.mp4", seconds=3)))
+    samples = list(source._samples())
     keys = [sample.key for sample in samples]
     assert keys == [read_counter(sample) for sample in samples]
     assert keys[-5:] == [61, 67, 73, 79, 85]
     assert not {31, 37, 43, 49, 55} & set(keys)
+    assert source.damage == [f"{15 - len(keys)} samples were dropped to keep up."]
 
 
 def test_at_a_steady_rate_a_sample_does_not_wait_for_the_next_frame():

@@ -3,6 +3,7 @@ import sys
 from dataclasses import replace
 from fractions import Fraction
 
+import av
 import numpy as np
 import pytest
 from PIL import Image
@@ -248,3 +249,13 @@ def test_stills_whose_order_is_unclear_are_refused(other, cause, tmp_path):
         Image.new("RGB", (4, 4)).save(tmp_path / name)
     with pytest.raises(CatsgError, match=cause):
         open_recording([tmp_path])
+
+
+def test_tags_in_an_old_encoding_do_not_matter(tmp_path):
+    path = tmp_path / "tagged.avi"
+    with av.open(str(path), "w") as file:
+        stream = file.add_stream("mjpeg", 5, width=32, height=32, pix_fmt="yuvj420p")
+        file.metadata["title"] = stream.metadata["title"] = "MXller"
+        file.mux(stream.encode(av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), "u1"), "rgb24")))
+    path.write_bytes(path.read_bytes().replace(b"MXller", b"M\xfcller"))
+    assert [sample.key for sample in open_recording([path]).samples()] == [1]

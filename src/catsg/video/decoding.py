@@ -34,6 +34,7 @@ class Slot(NamedTuple):
     number: int
     time_s: float
     sample: Sample | None = None
+    passed_over: bool = False
 
 
 Passing = Callable[[Slot], bool]
@@ -209,8 +210,8 @@ class Decoder:
             self.corrupt.add(self._time_s(pts), self._time_s(pts + self.packets.step))
         self._length = frame.duration or self.packets.step
         check_size(self.name, *self._display.size(frame)[::-1])
-        number, time_s, _ = self._advance(pts)
-        yield Slot(number, time_s, Sample.of_frame(number, time_s, frame, self._display))
+        slot = self._advance(pts)
+        yield slot._replace(sample=Sample.of_frame(slot.number, slot.time_s, frame, self._display))
 
     def _without_picture(self, before: float) -> Iterator[Slot]:
         while self._awaited and self._awaited[0][0] < before:
@@ -224,7 +225,7 @@ class Decoder:
                 continue
             if not spare:
                 self.missing.add(self._time_s(pts), self._time_s(pts + self.packets.step))
-            yield self._advance(pts)
+            yield self._advance(pts)._replace(passed_over=spare)
 
     def _advance(self, pts: int) -> Slot:
         holes = self.packets.holes

@@ -12,7 +12,7 @@ from catsg.errors import CatsgError
 from catsg.video.addresses import SCHEMES, is_url, without_secrets
 from catsg.video.container import DECODER_OPTIONS, SELF_CONTAINED, picture_stream
 from catsg.video.damage import Spans
-from catsg.video.decoding import Decoder, Slot, on_ticks
+from catsg.video.decoding import Decoder, Slot, on_ticks, tick
 from catsg.video.limits import check_size
 from catsg.video.reading import Video
 from catsg.video.sample import Sample
@@ -38,8 +38,9 @@ class Feed:
         self.name = "standard input" if source == "-" else without_secrets(source)
         self.is_file = not is_url(source) and Path(source).is_file()
         self.dropped = 0
-        """Samples that a newer one replaced before they were taken."""
-        self._away, self._damage = Spans("The source was away"), list[str]()
+        """Samples that a newer one replaced before they were taken, or that were not decoded."""
+        self._flaws, self._away = list[Spans](), Spans("The source was away")
+        self._video: Video | None = None
         self._turn = threading.Condition()
         self._waiting: tuple[Sample, float] | None = None
         self._error: Exception | None = None
@@ -49,7 +50,8 @@ class Feed:
     @property
     def damage(self) -> list[str]:
         dropped = [f"{self.dropped} samples were dropped to keep up."] if self.dropped else []
-        return self._damage + self._away.sentences() + dropped
+        flaws = [sentence for spans in (*self._flaws, self._away) for sentence in spans.sentences()]
+        return (self._video.damage if self._video else []) + flaws + dropped
 
     def __iter__(self) -> Generator[tuple[Sample, float], None, None]:
         """Each sample, and when it arrived by `time.monotonic`."""
@@ -118,15 +120,23 @@ class Feed:
             return self._lasting(lambda start: self._streamed(address, "pipe,file", start))
         raise CatsgError(f"{self.name}: no such file, pipe or device")
 
+    def _counted(self, slots: Iterator[Slot]) -> Iterator[Slot]:
+        """A frame that was passed over is dropped if a tick would have shown it."""
+        before = None
+        for slot in slots:
+            if before and before.passed_over:
+                self.dropped += tick(before.time_s) < tick(slot.time_s)
+            before = slot
+            yield slot
+
     def _paced(self, path: Path) -> Iterator[Sample]:
-        video = Video([path])
+        video = self._video = Video([path])
         self._began = time.monotonic()
         slots = video.slots(True, lambda slot: self._late_s(slot.time_s) > _BEHIND_S)
-        for sample in on_ticks(slots):
+        for sample in on_ticks(self._counted(slots)):
             with self._turn:
                 self._turn.wait_for(lambda: self._over, -self._late_s(sample.time_s or 0))
             yield sample
-        self._damage = video.damage
 
     def _lasting(self, connect: Callable[[Slot], Iterator[Slot]]) -> Iterator[Sample]:
         """`connect` raises `ConnectionError` if the source may come back."""
@@ -166,7 +176,7 @@ class Feed:
                 time.sleep(_RETRY_S)
 
     def _streamed(self, address: str, protocols: str, start: Slot) -> Iterator[Slot]:
-        remote = is_url(address)
+        remote = is_url(self.source)
         options = {
             "format_whitelist": f"{SELF_CONTAINED},rtsp,rtp",
             "protocol_whitelist": protocols,
@@ -186,8 +196,8 @@ class Feed:
             decoder = Decoder(container, picture_stream(container, self.name), self.name, start)
             # Each further frame thread would hold back one frame.
             decoder.codec.thread_type = "SLICE"
-            yield from decoder.slots(passing=_Backlog(decoder))
-            self._damage += decoder.missing.sentences() + decoder.corrupt.sentences()
+            self._flaws += [decoder.missing, decoder.corrupt]
+            yield from self._counted(decoder.slots(passing=_Backlog(decoder)))
             if remote and (decoder.packets.error or not container.size):
                 raise ConnectionError("the stream broke off")
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from catsg.errors import CatsgError
+from catsg.video.addresses import refuse_url
 from catsg.video.container import lacks_bytes, open_video, stated_duration_s
 from catsg.video.damage import clock
 from catsg.video.decoding import Decoder, Passing, Slot, on_ticks
@@ -63,6 +64,7 @@ def fingerprint(paths: Sequence[Path]) -> str:
 def _files(paths: Sequence[Path]) -> list[Path]:
     files = []
     for path in map(Path, paths):
+        refuse_url(path)
         if not (path.is_file() or path.is_dir()):
             raise CatsgError(f"{path}: {'not a regular file' if path.exists() else 'no such file'}")
         found = sorted(filter(is_still, path.iterdir())) if path.is_dir() else [path]
