@@ -33,6 +33,12 @@ def test_strokes_give_their_length_speed_and_number():
     assert (knife.movements, knife.entries, knife.in_view_s) == (6, 1, 12.2)
 
 
+@pytest.mark.parametrize("rate_hz", [3, 3000 / 1001])
+def test_three_records_a_second_give_a_path(rate_hz):
+    whole = measure(filmed(strokes(6), rate_hz), limbus_mm=12).whole
+    assert whole.path_mm == pytest.approx(36, rel=0.02)
+
+
 def test_tremor_and_leaps_of_a_mask_are_not_path():
     places = np.random.default_rng(0).normal(0, 0.03, 600).view(complex)
     places[20::40] += 0.7

@@ -16,8 +16,8 @@ Array = NDArray[Any]
 FIELD = 1.25
 """Path counts up to this far from the centre. Farther out, the zoom decides what can be seen."""
 LONGEST_GAP_S = 1.05
-SLOWEST_RATE_HZ = 3.0
-"""Fewer records a second miss whole strokes."""
+SLOWEST_RATE_HZ = 2.95
+"""Three, less room for rounding and NTSC. Fewer records a second miss whole strokes."""
 DRIFT = 0.04
 """Radii per second. Slower than this is rest: a circle cannot show that the eye turns."""
 MOVING = 0.15
