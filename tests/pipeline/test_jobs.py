@@ -3,7 +3,9 @@ from pathlib import Path
 import pytest
 
 from catsg.errors import CatsgError
+from catsg.formats.edits import Edits, write_edits
 from catsg.pipeline.jobs import plan_jobs
+from catsg.video.reading import fingerprint, open_recording
 
 
 def touch(root, *names):
@@ -31,7 +33,15 @@ def test_inputs_with_one_name_get_folders_of_their_own(tmp_path):
 def test_what_is_no_recording_is_left_out_of_a_folder(tmp_path):
     touch(tmp_path, "in/a.mp4", "in/._a.mp4", "in/a.jpg", "in/list.m3u8", "in/.trash/b.mp4")
     touch(tmp_path, "in/done/summary.json", "in/done/graphs.json", "in/done/overlay.mp4")
+    touch(tmp_path, "in/redo/outlines.npz", "in/redo/graphs.json", "in/redo/overlay.mp4")
     assert planned(tmp_path, "in") == {"a": ["in/a.mp4"]}
+
+
+def test_corrections_stay_with_their_video_while_the_summary_is_gone(tmp_path):
+    touch(tmp_path, "mon/a.mp4", "tue/mon-a.mp4")
+    write_edits(tmp_path / "out/mon-a", Edits(fingerprint=fingerprint([tmp_path / "mon/a.mp4"])))
+    assert planned(tmp_path, "mon/a.mp4") == {"mon-a": ["mon/a.mp4"]}
+    assert planned(tmp_path, "tue/mon-a.mp4") == {"tue-mon-a": ["tue/mon-a.mp4"]}
 
 
 def test_a_folder_of_stills_is_one_surgery(tmp_path):
@@ -55,5 +65,6 @@ def test_a_folder_without_footage_is_refused(tmp_path):
 
 
 def test_a_url_is_refused_without_showing_its_password(tmp_path):
-    with pytest.raises(CatsgError, match=r"^rtsp://127\.0\.0\.1: only `catsg live`"):
-        plan_jobs([Path("rtsp://nurse:s3cret@127.0.0.1/one")], tmp_path)
+    for attempt in (open_recording, lambda paths: plan_jobs(paths, tmp_path)):
+        with pytest.raises(CatsgError, match=r"^rtsp://127\.0\.0\.1: only `catsg live`"):
+            attempt([Path("rtsp://nurse:s3cret@127.0.0.1/one")])

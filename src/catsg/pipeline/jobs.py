@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from catsg.errors import CatsgError
-from catsg.formats.edits import EDITS
+from catsg.formats.edits import EDITS, read_edits
+from catsg.formats.outlines import OUTLINES
+from catsg.formats.release import GRAPHS
 from catsg.formats.summary import SUMMARY, Recording, read_summary
-from catsg.video.addresses import is_url, without_secrets
+from catsg.video.addresses import refuse_url
 from catsg.video.container import VIDEO_SUFFIXES
 from catsg.video.reading import fingerprint
 from catsg.video.stills import is_still
@@ -34,7 +36,7 @@ def plan_jobs(inputs: Sequence[Path], output: Path, join: bool = False) -> list[
     names = [_names(paths, by_folder=join and paths[0] not in inputs) for paths in surgeries]
     uses = Counter(name.casefold() for choices in names for name in set(choices))
     earlier = _EarlierResults(output)
-    taken = {folder.name.casefold() for folder in earlier.videos}
+    taken = {folder.name.casefold() for folder in (*earlier.videos, *earlier.unfinished)}
     jobs = []
     for paths, choices in zip(surgeries, names, strict=True):
         mark = None
@@ -64,8 +66,7 @@ def find_surgeries(inputs: Sequence[Path], join: bool) -> list[Paths]:
     named: list[Path] = []
     surgeries: list[Paths] = []
     for path in inputs:
-        if is_url(path.as_posix()) and not path.exists():
-            raise CatsgError(f"{without_secrets(path.as_posix())}: only `catsg live` opens a URL")
+        refuse_url(path)
         if not path.is_dir():
             named.append(path)
             surgeries += [] if join else [(path,)]
@@ -89,7 +90,7 @@ def _videos_by_folder(top: Path) -> Iterator[Paths]:
     seen = set()
     for place, folders, files in os.walk(top, onerror=refuse, followlinks=True):
         # A result holds videos of our own making, and a link may lead in a circle.
-        if {SUMMARY, "graphs.json"} <= set(files) or Path(place).resolve() in seen:
+        if (GRAPHS in files and {SUMMARY, OUTLINES} & set(files)) or Path(place).resolve() in seen:
             folders.clear()
             continue
         seen.add(Path(place).resolve())
@@ -123,7 +124,8 @@ class _EarlierResults:
     def __init__(self, output: Path) -> None:
         self.videos: dict[Path, Recording] = {}
         self.by_paths: dict[Paths, list[Path]] = {}
-        self.moved: dict[str, Path] = {}
+        self.unplaced: dict[str | None, Path] = {}
+        """By fingerprint, results whose video is not known to be anywhere."""
         for summary in sorted(output.glob(f"[!.]*/{SUMMARY}")):
             with suppress(CatsgError):
                 folder = summary.parent
@@ -131,7 +133,12 @@ class _EarlierResults:
                 paths = _resolved(tuple(folder / path for path in video.paths))
                 self.by_paths.setdefault(paths, []).append(folder)
                 if paths and not paths[0].exists():
-                    self.moved[video.fingerprint] = folder
+                    self.unplaced[video.fingerprint] = folder
+        self.unfinished = sorted({p.parent for p in output.glob(f"[!.]*/{EDITS}")} - {*self.videos})
+        """Folders that hold corrections, but no summary to say of what."""
+        for folder in self.unfinished:
+            with suppress(CatsgError):
+                self.unplaced[read_edits(folder).fingerprint] = folder
 
     def claim(self, paths: Paths, mark: str | None) -> Path | None:
         """The folder that holds this very input's result, if there is one."""
@@ -139,4 +146,4 @@ class _EarlierResults:
         same = [folder for folder in folders if self.videos[folder].fingerprint == mark]
         # Corrections belong to the video that they were made on, not to its path.
         unedited = [folder for folder in folders if not (folder / EDITS).exists()]
-        return next(iter(same + unedited), None) or self.moved.pop(mark or "", None)
+        return next(iter(same + unedited), None) or self.unplaced.pop(mark, None)

@@ -11,8 +11,8 @@ from pathlib import Path
 import msgspec
 
 from catsg.errors import CatsgError
-from catsg.formats.outlines import write_outlines
-from catsg.formats.release import write_graphs
+from catsg.formats.outlines import OUTLINES, write_outlines
+from catsg.formats.release import GRAPHS, write_graphs
 from catsg.formats.summary import (
     SUMMARY,
     ModelUsed,
@@ -23,6 +23,7 @@ from catsg.formats.summary import (
     write_summary,
 )
 from catsg.formats.tables import write_csv
+from catsg.formats.vocabulary import VOCABULARY
 from catsg.graph.events import NOT_DETERMINED
 from catsg.graph.outlines import Outlines
 from catsg.graph.scene_graphs import SceneGraphs
@@ -55,7 +56,7 @@ def drafting(folder: Path) -> Iterator[Path]:
         if not folder.exists():
             draft.rename(folder)
             return
-        was_result = (folder / "outlines.npz").exists()
+        was_result = (folder / OUTLINES).exists()
         if not was_result and any((folder / path.name).exists() for path in draft.iterdir()):
             raise CatsgError(
                 f"{folder}: it holds files that are not an analysis; choose another -o"
@@ -63,10 +64,9 @@ def drafting(folder: Path) -> Iterator[Path]:
         (folder / SUMMARY).unlink(missing_ok=True)
         if was_result:
             shutil.rmtree(folder / MASKS, ignore_errors=True)
-            (folder / OVERLAY).unlink(missing_ok=True)
-        for path in sorted(
-            draft.iterdir(), key=lambda p: (p.name != "outlines.npz", p.name == SUMMARY)
-        ):
+            for name in (OVERLAY, VOCABULARY):
+                (folder / name).unlink(missing_ok=True)
+        for path in sorted(draft.iterdir(), key=lambda p: (p.name != OUTLINES, p.name == SUMMARY)):
             path.replace(folder / path.name)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
@@ -112,7 +112,7 @@ def write_result(
     draft: Path, folder: Path, graphs: SceneGraphs, outlines: Outlines, summary: Summary
 ) -> None:
     """Fill the draft that `drafting(folder)` gave."""
-    write_graphs(graphs, draft / "graphs.json")
+    write_graphs(graphs, draft / GRAPHS)
     write_csv(graphs.steps_table().fill_null(NOT_DETERMINED), draft / "steps.csv")
     write_csv(graphs.events_table(), draft / "events.csv")
     write_outlines(draft, outlines)
