@@ -9,6 +9,7 @@ from catsg import CATSG, CatsgError, SceneGraphs
 from catsg.formats.dataset import open_dataset, training_split
 from catsg.formats.masks import read_mask
 from catsg.formats.vocabulary import read_vocabulary
+from catsg.video.writing import VideoWriter
 
 OWN = {"instruments": ["saw"], "anatomy": ["bone"], "predicates": ["cuts"], "steps": ["open"]}
 
@@ -130,3 +131,19 @@ def test_label_tables_come_with_the_masks_beside_them(tmp_path):
     picture(tmp_path / "masks/a/1.png", [[4]])
     (surgery,) = open_dataset(tmp_path).surgeries
     assert (surgery.graphs().steps.tolist(), surgery.masks[1].tolist()) == ([3], [[4]])
+
+
+def test_label_tables_take_their_rate_and_length_from_the_video(tmp_path):
+    (tmp_path / "videos").mkdir()
+    with VideoWriter(tmp_path / "videos/a.mp4", (32, 32), 10) as video:
+        for _ in range(10):
+            video.write(np.zeros((32, 32, 3), np.uint8))
+    (tmp_path / "a.csv").write_text("step,start_s,end_s\nIncision,0.2,0.6\n")
+    graphs = catsg.load(tmp_path)
+    assert (graphs.frames.tolist(), graphs.steps.tolist()) == ([1, 3, 5, 7, 9], [0, 3, 3, 0, 0])
+
+
+def test_labels_of_stills_keep_their_frames_when_they_get_times(tmp_path):
+    (tmp_path / "a.csv").write_text("frame,step\n253,Idle\n503,Idle\n1003,Incision\n")
+    graphs = catsg.load(tmp_path, source_fps=25)
+    assert (graphs.times.tolist(), graphs.steps.tolist()) == ([10.08, 20.08, 40.08], [0, 0, 3])

@@ -9,10 +9,11 @@ import numpy as np
 
 from catsg.errors import CatsgError
 from catsg.formats.cases import CASES
-from catsg.formats.footage import footage
+from catsg.formats.footage import footage, videos_of
 from catsg.formats.label_tables import LabelTable, read_labels
 from catsg.formats.masks import masks_in
 from catsg.formats.surgery import Dataset, Split, Surgery, files_in, folders_in
+from catsg.formats.units import with_times
 from catsg.formats.video_table import (
     VIDEO_TABLE,
     VideoFacts,
@@ -22,8 +23,9 @@ from catsg.formats.video_table import (
 )
 from catsg.formats.vocabulary import vocabulary_of
 from catsg.graph.scene_graphs import RATE_HZ, SceneGraphs
-from catsg.graph.timebase import release_keys
+from catsg.graph.timebase import HOLD_S, release_keys
 from catsg.graph.vocabulary import Vocabulary
+from catsg.video.reading import Video
 
 CATARACTS_FPS = 29.19
 LONGEST_H = 24
@@ -64,10 +66,12 @@ def records_for(
     tables: Sequence[LabelTable], vocabulary: Vocabulary, facts: VideoFacts
 ) -> SceneGraphs:
     """Blank records at 5 fps, with the release's keys, for as long as the labels last."""
-    fps, dense = facts.fps, [t for t in tables if t.in_frames and not t.intervals]
-    if fps is None and len(dense) == len(tables):
+    fps = facts.fps
+    if all(table.in_frames and not table.intervals for table in tables):
         frames = np.unique(np.concatenate([table.start for table in tables]))
-        return SceneGraphs.blank(vocabulary, frames, None)
+        # The labels of stills would fall between the records.
+        if fps is None or (len(frames) > 1 and np.median(np.diff(frames)) > HOLD_S * fps):
+            return with_times(SceneGraphs.blank(vocabulary, frames, None), fps)
     if fps is None:
         raise CatsgError(f"{tables[0].path}: give the video's frame rate with --source-fps")
     ends = [
@@ -78,7 +82,7 @@ def records_for(
     if facts.frames and ends[longest] > facts.frames + 2 * fps:
         raise CatsgError(
             f"{tables[longest].path}: its labels reach frame {ends[longest]:.0f}, "
-            f"but {VIDEO_TABLE} gives the video {facts.frames}"
+            f"but the video has {facts.frames}"
         )
     count = facts.frames or int(np.ceil(ends[longest] - 1e-6))
     if count / fps > LONGEST_H * 3600:
@@ -100,7 +104,16 @@ def graphs_from_tables(
     return with_technique(graphs, facts.technique)
 
 
-def _read(paths: list[Path], vocabulary: Vocabulary, facts: VideoFacts) -> SceneGraphs:
+def _read(
+    paths: list[Path], vocabulary: Vocabulary, facts: VideoFacts, videos: list[Path]
+) -> SceneGraphs:
+    """What `facts` leave open comes from the video, or else is that of CATARACTS for its names."""
+    if facts.fps is None and videos:
+        video = Video(videos)
+        length = round((video.duration_s or 0) * video.fps)
+        facts = facts._replace(fps=video.fps, frames=facts.frames or length)
+    elif facts.fps is None and official_split(paths[0].stem):
+        facts = facts._replace(fps=CATARACTS_FPS)
     return graphs_from_tables([read_labels(path, vocabulary) for path in paths], vocabulary, facts)
 
 
@@ -116,12 +129,12 @@ def open_label_tables(root: Path, source_fps: float | None) -> Dataset | None:
     surgeries = []
     for name, paths in tables.items():
         facts = facts_of(name, listed)
-        fps = facts.fps or source_fps or (CATARACTS_FPS if official_split(name) else None)
+        facts = facts._replace(fps=facts.fps or source_fps)
         surgeries.append(
             Surgery(
                 name=name,
                 path=paths[0],
-                read=partial(_read, paths, vocabulary, facts._replace(fps=fps)),
+                read=partial(_read, paths, vocabulary, facts, videos_of(home / "videos", name)),
                 split=official_split(name) if official else None,
                 masks=masks_in(home / "masks" / name, vocabulary),
                 **footage(home / "videos", name),

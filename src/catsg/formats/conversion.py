@@ -89,7 +89,8 @@ def _write_tables(surgeries: Sequence[Surgery], folder: Path, to: Format) -> Non
 def _new_files(output: Path) -> Iterator[Path]:
     """Give a hidden folder whose content moves into `output` if none of it is there already."""
     draft = output / f".draft-{secrets.token_hex(6)}"
-    draft.mkdir(parents=True)
+    output.mkdir(parents=True, exist_ok=True)
+    draft.mkdir()
     try:
         yield draft
         names = sorted(path.name for path in draft.iterdir())

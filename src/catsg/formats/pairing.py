@@ -59,18 +59,19 @@ def check_pairing(surgery: Surgery) -> None:
     masks, stills = surgery.masks, surgery.stills
     if surgery.video is None and not stills:
         return
+    # A folder of masks has no times, and grounding it to learn that would be slow.
+    graphs = surgery.graphs() if not masks or (surgery.video and surgery.path.is_file()) else None
     with about(surgery.path):
         if surgery.video:
             video = Video(surgery.videos)
-            # A folder of masks has no times, and grounding it to learn that would be slow.
-            if surgery.path.is_file():
-                check_against_video(surgery.graphs(), video)
+            if graphs:
+                check_against_video(graphs, video)
             check_last_frame(max(masks, default=0), video)
             frames, picture, size = list(masks), surgery.video, (video.width, video.height)
         else:
             frames = [frame for frame in masks if frame in stills]
             picture = next(iter(stills.values()))
-            labelled = masks.keys() or set(surgery.graphs().frames.tolist())
+            labelled = set(graphs.frames.tolist()) if graphs else masks.keys()
             if not labelled & stills.keys():
                 raise CatsgError(f"no still in {picture.parent} has the number of a labelled frame")
             picture = stills[frames[0]] if frames else picture

@@ -133,7 +133,7 @@ def prepare(
             raise CatsgError(f"{path}: an input cannot lie in the output folder")
     human: dict[str, Surgery] = {}
     if cadis:
-        masked = open_dataset(cadis)
+        masked = open_dataset(cadis, source_fps)
         with about(cadis):
             vocabulary.require_same(masked.vocabulary)
         human = {surgery.identity: surgery for surgery in masked.surgeries if surgery.masks}
