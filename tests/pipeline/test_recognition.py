@@ -6,6 +6,7 @@ import pytest
 
 import catsg
 from catsg.graph.scene_graphs import UNDETERMINED
+from tests.pipeline.analyzed import result
 
 
 @pytest.fixture
@@ -67,3 +68,25 @@ def test_explain_prints_the_strongest_influence_first(cli, path):
     outcome = cli("explain", path, "--frame", 1500, "--json")
     assert json.loads(outcome.out)["influences"][0]["name"] == "Cap. Cystotome"
     assert "Capsulorhexis" in cli("explain", path, "--frame", 1500).out
+
+
+def test_a_persons_own_steps_file_is_not_replaced(cli, path, tmp_path):
+    own = tmp_path / "out/case/steps.csv"
+    own.parent.mkdir(parents=True)
+    own.write_text("step,start_s,end_s\nIncision,0,10\n", "utf-8")
+    assert "other files" in cli("recognize", path, "-o", tmp_path / "out").err
+    assert own.read_text("utf-8").endswith("Incision,0,10\n")
+
+
+def test_an_unreviewed_analysis_is_read_and_what_trained_its_segmenter_is_kept(
+    cli, graphs, tmp_path
+):
+    result(tmp_path / "results/case", graphs, {"segmenter": ("case",), "steps": ("other",)})
+    outcome = cli("recognize", tmp_path / "results", "-o", tmp_path / "out")
+    assert outcome.status == 0, outcome.err
+    catsg.recognize(tmp_path / "results/case/graphs.json", tmp_path / "again")
+    graphs.steps[:] = 3
+    graphs.save(tmp_path / "truth/case.json")
+    for predicted in ("out", "again"):
+        with pytest.raises(catsg.CatsgError, match=r"trained on case \(segmenter\)"):
+            catsg.evaluate("steps", tmp_path / "truth", tmp_path / predicted)

@@ -8,8 +8,8 @@ from pathlib import Path
 from catsg.errors import CatsgError
 from catsg.formats.dataset import Surgery, open_dataset
 from catsg.formats.loading import load
-from catsg.formats.origin import RECOGNIZED, Origin, write_origin
-from catsg.formats.release import write_graphs
+from catsg.formats.origin import RECOGNIZED, Origin, read_origin, write_origin
+from catsg.formats.release import GRAPHS, write_graphs
 from catsg.formats.tables import write_csv
 from catsg.formats.units import FrameSize, parse_frame_size, with_fractions, with_times
 from catsg.graph.events import NOT_DETERMINED
@@ -44,7 +44,8 @@ def recognize(
     require_steps(graphs, loaded)
     found, _ = recognize_workflow(graphs, loaded, online)
     if output is not None:
-        _write(found, _free_folder(Path(output), found.name or "surgery", inputs), loaded, online)
+        folder = _free_folder(Path(output), found.name or "surgery", inputs)
+        _write(found, folder, _origin(loaded, online, inputs[0] if inputs else None))
     return found
 
 
@@ -57,7 +58,7 @@ def recognize_files(
     frame_size: FrameSize = None,
 ) -> Iterator[tuple[Path, SceneGraphs, TechniqueAnswer]]:
     """Write a folder for each surgery of these files and data sets, one surgery at a time."""
-    surgeries = open_dataset(paths, source_fps, frame_size).surgeries
+    surgeries = open_dataset(paths, source_fps, frame_size, results="corrected").surgeries
     _require_distinct_names(surgeries)
     inputs = [surgery.path for surgery in surgeries]
     folders = [_free_folder(output, surgery.name, inputs) for surgery in surgeries]
@@ -65,7 +66,7 @@ def recognize_files(
         graphs = surgery.read().replace(name=surgery.name)
         require_steps(graphs, model)
         found, technique = recognize_workflow(graphs, model, online)
-        _write(found, folder, model, online)
+        _write(found, folder, _origin(model, online, surgery.path))
         yield folder, found, technique
 
 
@@ -84,17 +85,24 @@ def _free_folder(output: Path, name: str, inputs: Sequence[Path]) -> Path:
         return folder
     if {path.resolve() for path in inputs} & {folder.resolve(), folder.resolve() / "graphs.json"}:
         raise CatsgError(f"{folder}: the input would be overwritten; choose another -o")
-    if "steps.csv" not in held or "outlines.npz" in held:
+    if RECOGNIZED not in held or "outlines.npz" in held:
         raise CatsgError(f"{folder}: it holds other files than recognize's; choose another -o")
     return folder
 
 
-def _write(graphs: SceneGraphs, folder: Path, model: Model, online: bool) -> None:
-    used: dict[str, tuple[str, ...]] = {
-        r: part.trained_on for r, part in model.parts.items() if r in ("steps", "technique")
-    }
+def _origin(model: Model, online: bool, source: Path | None) -> Origin:
+    """Steps read off an analysis also rest on what its segmenter and relations learnt from."""
+    home = source.parent if source and source.name == GRAPHS else source
+    earlier = (read_origin(home) if home else None) or Origin({}, online)
+    own = ("steps", "technique")
+    trained_on = {role: names for role, names in earlier.trained_on.items() if role not in own}
+    trained_on |= {role: part.trained_on for role, part in model.parts.items() if role in own}
+    return Origin(trained_on, online, earlier.fingerprint)
+
+
+def _write(graphs: SceneGraphs, folder: Path, origin: Origin) -> None:
     with drafting(folder) as draft:
-        write_origin(draft, Origin(used, online))
+        write_origin(draft, origin)
         write_graphs(graphs, draft / "graphs.json")
         write_csv(graphs.steps_table().fill_null(NOT_DETERMINED), draft / "steps.csv")
         for name in _WRITTEN:
