@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from catsg.baselines.held_out import HeldOut, Labeller, held_out, training_graphs
+from catsg.baselines.outside import learnt_from, predictions_for
 from catsg.baselines.reproduction import MissingInput, Request, Split
-from catsg.formats.dataset import Surgery, identity_of
+from catsg.errors import CatsgError
 from catsg.graph.scene_graphs import UNDETERMINED, SceneGraphs
 from catsg.inference.contracts import StepModel
 from catsg.inference.model_folder import Model
 from catsg.pipeline.evaluation import match_surgeries
-from catsg.pipeline.predictions import open_predictions
 from catsg.training.fast_steps import FROM_NOTHING, StepsRecipe, fit_fast_steps
 from catsg.training.loop import Hardware
 
@@ -23,6 +23,14 @@ def _labeller(model: StepModel, online: bool) -> Labeller:
         return model(graphs.replace(steps=hidden, techniques=hidden), online).argmax(1)
 
     return label
+
+
+def _require_held_out(seen: list[str]) -> None:
+    if seen:
+        raise MissingInput(
+            f"the model that predicts the graphs was trained on {seen[0]}. Train one without the "
+            "test surgeries (catsg train segmenter) and give --model"
+        )
 
 
 class FastFits:
@@ -61,13 +69,16 @@ class FastFits:
         if options.predicted is None:
             filmed = any(surgery.video for surgery in self.request.dataset.surgeries)
             return Model(options.model).digest if filmed else None
+        if not options.predicted.exists():
+            raise CatsgError(f"{options.predicted}: no such file or folder")
         files = sorted(options.predicted.rglob("*.json"))
         return [(str(path), path.stat().st_mtime_ns) for path in files]
 
-    def _analyzed(self, tested: list[Surgery]) -> Path:
+    def _analyzed(self) -> Path:
         from catsg.formats.summary import Settings
         from catsg.pipeline.analysis import analyze_recording
 
+        tested = self.request.tested
         if not all(surgery.video for surgery in tested):
             raise MissingInput(
                 "the test surgeries have no videos. Put them under videos/, or run catsg analyze "
@@ -75,29 +86,22 @@ class FastFits:
             )
         model = Model(self.request.options.model)
         model.vocabulary.require_same(self.request.dataset.vocabulary)
+        parts = [part for role, part in model.parts.items() if role in ("segmenter", "relations")]
+        _require_held_out(
+            [s.name for s in tested if any(s.identity in p.trained_on for p in parts)]
+        )
         folder = self.request.place("predicted graphs", model.digest)
         for surgery in tested:
-            if surgery.video and not (folder / surgery.name / "summary.json").is_file():
+            if not (folder / surgery.name / "summary.json").is_file():
                 settings = Settings(online=True)
-                analyze_recording([surgery.video], folder / surgery.name, model, settings)
+                analyze_recording(surgery.videos, folder / surgery.name, model, settings)
         return folder
 
     def from_predicted_graphs(self, seed: int) -> tuple[list[SceneGraphs], list[SceneGraphs]]:
         """Truths, and the steps that are read without looking ahead off the predicted graphs."""
         request, vocabulary = self.request, self.request.dataset.vocabulary
-        tested = [surgery for split in request.splits for surgery in split.test]
-        folder = request.options.predicted or self._analyzed(tested)
-        identities = {surgery.identity for surgery in tested}
-        for prediction in open_predictions(folder, vocabulary):
-            origin = prediction.origin
-            parts = dict(origin.trained_on) if origin else {}
-            seen = {name for role in ("segmenter", "relations") for name in parts.get(role, ())}
-            identity = identity_of(prediction.name)
-            if identity in identities and seen & {identity, origin and origin.fingerprint}:
-                raise MissingInput(
-                    f"the model that predicted the graphs was trained on {prediction.name}. Train "
-                    "one without the test surgeries (catsg train segmenter) and give --model"
-                )
+        folder = request.options.predicted or self._analyzed()
+        _require_held_out(learnt_from(predictions_for(request, folder), "relations"))
         truths, answers = [], []
         for split in request.splits:
             true, predicted, _ = match_surgeries(split.test, folder, vocabulary)

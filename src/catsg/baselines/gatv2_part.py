@@ -82,14 +82,14 @@ def _train(
     work: Path | None = None,
     start: Model | None = None,
 ) -> tuple[Part, dict[str, bytes]]:
-    """`start` is fine-tuned if its part is a GATv2; a part of another kind is only replaced."""
+    """`start`, whose part in this role must be a GATv2, is fine-tuned."""
     vocabulary, kind = train[0].vocabulary, f"gatv2-{role}"
     placed = [graphs for graphs in train if graphs.pos is not None]
     units = placed[0].units if placed else None
     names = vocabulary.names(settings.task)
     unseen = set(names)
-    before = start.parts.get(role) if start else None
-    if start and before and before.kind == kind:
+    if start:
+        before = start.parts[role]
         if before.units and before.units != units:
             raise CatsgError(
                 f"{start.folder}: its {role} part needs positions in {before.units}s, which the "

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from catsg.baselines.outside import outside_row
 from catsg.baselines.reproduction import MissingInput, Options, Request, Row, Table
 from catsg.errors import CatsgError, needs_extra
 from catsg.files import write_whole
@@ -109,26 +110,8 @@ def _run(request: Request, row: Row, seeds: int, chosen: bool) -> RowResult | No
         runs=runs,
         mean={name: statistics.mean(found) for name, found in values.items()},
         std={name: statistics.stdev(found) for name, found in values.items() if len(found) > 1},
-        paper=dict(row.paper) if request.dataset.is_release and row.paper else None,
+        paper=dict(row.paper) if request.is_release and row.paper else None,
         missing=missing,
-    )
-
-
-def _outside_row(request: Request, table: Table, folder: Path) -> Row:
-    from catsg.pipeline.evaluation import match_surgeries
-
-    if table.score is None:
-        raise CatsgError(f"{table.title} takes no outside predictions")
-    tested = [surgery for split in request.splits for surgery in split.test]
-    truths, predictions, notes = match_surgeries(tested, folder, request.dataset.vocabulary)
-    figures = table.score(truths, predictions)
-    return Row(
-        key=str(folder),
-        name=folder.resolve().name,
-        run=lambda seed: figures,
-        protocol=" ".join([f"outside predictions on test; {table.score_protocol}.", *notes]),
-        seeded=False,
-        settings=figures,
     )
 
 
@@ -167,7 +150,7 @@ def reproduce(
     wanted = [key.strip() for listed in rows for key in listed.split(",")] or keys
     if unknown := set(wanted) - set(keys):
         raise CatsgError(f"{name} has no row {min(unknown)!r}; its rows are {', '.join(keys)}")
-    further = [_outside_row(request, table, path) for path in outside]
+    further = [outside_row(request, table, path) for path in outside]
     seeds = seeds or (1 if options.quick else 3)
     results = [_run(request, row, seeds, row.key in wanted) for row in table.rows]
     results += [_run(request, row, 1, True) for row in further]

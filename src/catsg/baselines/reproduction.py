@@ -15,9 +15,15 @@ import msgspec
 
 from catsg.errors import CatsgError
 from catsg.files import write_whole
+from catsg.formats.cataracts import official_split
 from catsg.formats.dataset import Dataset, Surgery, training_split
+from catsg.formats.masks import mask_files
+from catsg.graph.cataract import CATSG
 from catsg.graph.scene_graphs import SceneGraphs
+from catsg.inference.model_folder import Role
+from catsg.video.reading import fingerprint
 
+RELEASED_SURGERIES = 50
 Figures = Mapping[str, float]
 
 
@@ -56,11 +62,33 @@ class Request:
         return [surgery.graphs() for surgery in surgeries]
 
     @cached_property
+    def is_release(self) -> bool:
+        """Also after `data prepare` or `convert`, which keep its surgeries, split and relations."""
+        surgeries = self.dataset.surgeries
+        return self.dataset.is_release or (
+            self.dataset.vocabulary == CATSG
+            and len({s.name for s in surgeries}) == len(surgeries) == RELEASED_SURGERIES
+            and all(s.split and s.split == official_split(s.name) for s in surgeries)
+            and all(
+                g.provenance.get("relations") == "human labels" and len(g.semantic)
+                for g in self.graphs(surgeries)
+            )
+        )
+
+    @cached_property
     def splits(self) -> list[Split]:
         """The data set's own split, or one for each of its folds."""
+        test = self.dataset.split("test")
+        splits = [Split(*training_split(self.dataset, None, 0), test)] if test else self._folds()
+        if not all(split.train and split.val for split in splits):
+            raise CatsgError(
+                f"{self.dataset.name}: too few surgeries. Beside those that are scored, one is "
+                "needed to train on and one to validate on"
+            )
+        return splits
+
+    def _folds(self) -> list[Split]:
         everything = self.dataset.surgeries
-        if test := self.dataset.split("test"):
-            return [Split(*training_split(self.dataset, None, 0), test)]
         folds = sorted({surgery.fold for surgery in everything if surgery.fold is not None})
         if len(folds) < 2:
             raise MissingInput(
@@ -69,11 +97,20 @@ class Request:
             )
         splits = []
         for fold in folds:
+            test = [surgery for surgery in everything if surgery.fold == fold]
             rest = [surgery for surgery in everything if surgery.fold != fold]
-            val = rest[::5]
+            if shared := {s.identity for s in test} & {s.identity for s in rest}:
+                raise CatsgError(
+                    f"{self.dataset.name}: the surgery {min(shared)} is both inside and outside "
+                    f"fold {fold}"
+                )
             train = [surgery for n, surgery in enumerate(rest) if n % 5]
-            splits.append(Split(train, val, [s for s in everything if s.fold == fold]))
+            splits.append(Split(train, rest[::5], test))
         return splits
+
+    @property
+    def tested(self) -> list[Surgery]:
+        return [surgery for split in self.splits for surgery in split.test]
 
     @cached_property
     def work(self) -> Path:
@@ -82,8 +119,13 @@ class Request:
         surgeries = self.dataset.surgeries
         for s, g in zip(surgeries, self.graphs(surgeries), strict=True):
             digest.update(repr((s.identity, s.split, s.fold, bool(s.video), len(s.masks))).encode())
-            arrays = (g.frames, g.times, g.present, g.relations, g.steps, g.techniques, g.pos)
+            arrays = [g.frames, g.times, g.present, g.relations, g.steps, g.techniques, g.pos]
+            arrays += [g.size, g.tip, g.frames[~g.assessed]]
             digest.update(b"".join(array.tobytes() for array in arrays if array is not None))
+            digest.update(fingerprint(s.videos).encode() if s.video else b"")
+            # A mask's size in bytes changes with its content, and is much quicker to read.
+            for path in mask_files(s.masks).values():
+                digest.update(path.stat().st_size.to_bytes(8))
         return self.folder / "work" / digest.hexdigest()[:12]
 
     def place(self, *key: Any) -> Path:
@@ -131,3 +173,5 @@ class Table:
     score: Callable[[Sequence[SceneGraphs], Sequence[SceneGraphs]], Figures] | None = None
     """From truths and predictions with the same frames to figures, for other programs' rows."""
     score_protocol: str = ""
+    part: Role = "steps"
+    """The part of a model that gives what `score` reads."""

@@ -115,4 +115,5 @@ def table(request: Request, scale: Scale | None = None) -> Table:
         ],
         score=runs.score,
         score_protocol=protocol,
+        part="relations",
     )

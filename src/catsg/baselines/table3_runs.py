@@ -75,7 +75,7 @@ class Runs:
         """One test surgery's share of `--sample`, evenly spaced and without its two ends."""
         if not (sample := self.scale.sample):
             return list(items)
-        share = max(1, sample // sum(len(split.test) for split in self.request.splits))
+        share = max(1, sample // len(self.request.tested))
         return list(items) if share >= len(items) - 1 else spread(items, share + 2)[1:-1]
 
     def _scored(self, graphs: SceneGraphs) -> NDArray[np.intp]:
@@ -96,7 +96,7 @@ class Runs:
 
     def masks(self, preset: str, seed: int) -> Figures:
         splits, confusion = self._splits(masks=True), MaskConfusion(self.vocabulary)
-        if not any(surgery.masks for split in splits for surgery in split.test):
+        if not any(surgery.masks for surgery in self.request.tested):
             raise MissingInput("the test videos have no masks. Make them by: catsg data prepare")
         for split in splits:
             segmenter = self._segmenter(preset, split, seed).load("segmenter")

@@ -163,5 +163,5 @@ def table(request: Request) -> Table:
         rows=Table4(request).rows(),
         notes=[f"Scores: {PROTOCOL}. One window ends at each scored frame."],
         score=_score,
-        score_protocol="whether they looked ahead is not known",
+        score_protocol="all test frames",
     )

@@ -121,5 +121,6 @@ def table(request: Request) -> Table:
         rows=[*gatv2[:3], *fast, *gatv2[3:], commonest],
         notes=[f"Scores: {PROTOCOL}.", "Every row is told when the technique's step takes place."],
         score=_score,
-        score_protocol="whether they looked ahead is not known",
+        score_protocol="all test windows",
+        part="technique",
     )

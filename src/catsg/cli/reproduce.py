@@ -29,11 +29,11 @@ def command(
     ] = None,
     steps: TrainingSteps = None,
     sample: Annotated[
-        int | None, Option(min=1, help="Test frames for the rows that generate text.")
+        int | None, Option(min=1, help="Test frames to score in table3, and by language models.")
     ] = None,
     model: ModelFolder = None,
     predicted: Annotated[
-        Path | None, Option(metavar="DIR", help="Predicted graphs to recognize steps from.")
+        Path | None, Option(metavar="DIR", help="table4: predicted graphs to read steps from.")
     ] = None,
     language_model: Annotated[
         str | None, Option(metavar="NAME", help="Instead of the paper's language model.")
