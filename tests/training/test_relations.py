@@ -173,3 +173,28 @@ def test_shared_surgeries_and_missing_videos_are_refused(cli, data, segmenter, t
     (copy / "videos" / "simulated4000.mp4").unlink()
     assert "needs the video" in cli(*train, "--preset", "paper").err
     assert segmenter.calls == 0
+
+
+def test_surgeries_that_the_starting_head_learnt_from_are_not_scored(cli, tmp_path):
+    simulate(tmp_path / "data", 2, seed=5, duration_s=14, graphs_only=True)
+    learnt = Model().parts["relations"].trained_on[0]
+    simulate_graphs(1, 14).replace(name=learnt).save(tmp_path / "val" / f"{learnt}.json")
+    options = ("--val", tmp_path / "val", "--from", "default", "--steps", 2, "--json")
+    outcome = cli("train", "relations", tmp_path / "data", "-o", tmp_path / "m", *options)
+    assert json.loads(outcome.out) == {}
+
+
+def test_the_papers_heads_need_a_segmenter_with_queries(
+    cli, data, segmenter, tmp_path, monkeypatch
+):
+    whole, none = Replay.__call__, np.zeros((29, 0), np.float32)
+    monkeypatch.setattr(Replay, "__call__", lambda *given: whole(*given)._replace(queries=none))
+    outcome = cli("train", "relations", data, "-o", tmp_path / "m", "--preset", "catsgg")
+    assert outcome.status == 1 and "gives no queries" in outcome.err
+
+
+def test_a_models_own_relations_are_no_labels(cli, data, segmenter, tmp_path):
+    guessed = {"relations": "model trained on real labels"}
+    answers = rewritten(data, tmp_path / "data", lambda graphs: graphs.replace(provenance=guessed))
+    outcome = cli("train", "relations", answers, "-o", tmp_path / "m", "--steps", 1)
+    assert outcome.status == 1 and "a model made their relations" in outcome.err

@@ -198,3 +198,21 @@ def test_the_paper_preset_trains_a_part_that_recognize_runs(cli, tmp_path):
     part = Model(model).parts["steps"]
     assert (part.kind, part.trained_on) == ("gatv2-steps", ("job0", "job1"))
     assert (catsg.recognize(job(99)[:20], model=model).steps != UNDETERMINED).all()
+
+
+def test_a_part_of_another_preset_is_replaced_and_hands_nothing_on(cli, data, model, tmp_path):
+    start = model
+    for preset, kind in (("paper", "gatv2-steps"), ("fast", "fast-steps")):
+        options = ("--preset", preset, "--from", start.folder, "--steps", 2, "--seed", 1)
+        outcome = cli("train", "steps", data, "-o", tmp_path / preset, *options)
+        assert outcome.status == 0, outcome.err
+        start = Model(tmp_path / preset)
+        part = start.parts["steps"]
+        assert (part.kind, len(part.trained_on), len(part.recipe["validated_on"])) == (kind, 8, 2)
+        assert "from" not in part.recipe
+
+
+def test_a_part_that_learnt_from_pixels_says_that_analyze_cannot_use_it(cli, tmp_path):
+    data = saved(tmp_path / "data", [in_pixels(job(seed)) for seed in range(4)])
+    outcome = cli("train", "technique", data, "-o", tmp_path / "model", "--no-hold-out")
+    assert outcome.status == 0 and "--frame-size" in outcome.err

@@ -65,6 +65,8 @@ def training_command(task: Literal["steps", "technique"], summary: str) -> Calla
         say(f"Saved the {task} part in {output}")
         if part.unseen:
             say(f"It cannot be relied on to find: {', '.join(part.unseen)}")
+        if part.units == "pixel":
+            say("It learnt from pixels, so it cannot serve in analyze; --frame-size WxH mends that")
         if as_json:
             print_json(part.scores)
         elif part.scores:

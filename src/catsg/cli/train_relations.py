@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from catsg.cli import _options as options
+from catsg.cli._printing import print_json, print_table
 from catsg.errors import needs_extra
 
 
@@ -29,8 +30,6 @@ def command(
     as_json: options.AsJson = False,
 ) -> None:
     """Train the relation head, with the segmenter frozen."""
-    import json
-
     from catsg.formats.dataset import open_dataset, training_split
     from catsg.inference.model_folder import Model
     from catsg.terminal import say
@@ -54,5 +53,8 @@ def command(
     )
     part = model.parts["relations"]
     say(f"Saved the relations part, a {part.source}, in {output}")
-    lines = [f"Validation {name}: {value}" for name, value in part.scores.items()]
-    print(json.dumps(part.scores) if as_json else "\n".join(lines or ["No validation surgery"]))
+    if part.unseen:
+        say(f"It had no example of: {', '.join(part.unseen)}")
+    if as_json:
+        return print_json(part.scores)
+    print_table(({"figure": n, "%": v} for n, v in part.scores.items()), "Validation")

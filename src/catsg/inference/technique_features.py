@@ -78,7 +78,8 @@ class TechniqueFeatures(msgspec.Struct, frozen=True):
             {step.vocabulary.predicates[p] for _, p in self.actions if p in hidden}
         ):
             raise Unreadable(
-                f"the technique part reads {', '.join(missing)}, which was not looked for"
+                f"the technique part reads {', '.join(missing)}, which was not looked for; "
+                "train it with --no-relations, or train a relation head on real labels"
             )
         rows, acting = step.semantic, np.zeros((len(step), len(self.actions)), bool)
         for column, (subject, predicate) in enumerate(self.actions):

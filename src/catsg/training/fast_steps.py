@@ -12,7 +12,6 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from catsg.errors import CatsgError
 from catsg.graph.scene_graphs import UNDETERMINED, Floats, SceneGraphs
 from catsg.graph.vocabulary import Vocabulary
 from catsg.inference.fast_steps import FastSteps, FastStepsConfig, Form, read_transitions
@@ -85,10 +84,7 @@ def _network(config: FastStepsConfig, vocabulary: Vocabulary) -> FastStepsNetwor
 
 
 def restore(model: Model) -> FittedSteps:
-    part = model.parts["steps"]
-    if part.kind != "fast-steps":
-        raise CatsgError(f"{model.folder}: its steps part is not of the preset 'fast'")
-    config = msgspec.convert(part.config, FastStepsConfig)
+    config = msgspec.convert(model.parts["steps"].config, FastStepsConfig)
     network = _network(config, model.vocabulary)
     network.load_state_dict(safetensors.torch.load(model.read("steps", "weights.safetensors")))
     return FittedSteps(config, network.eval(), read_transitions(model), model.vocabulary)
@@ -217,14 +213,10 @@ def train_fast_steps(
     work: Path | None = None,
     start: Model | None = None,
 ) -> tuple[Part, dict[str, bytes]]:
-    """`start` is fine-tuned if it has a steps part."""
-    before = restore(start) if start and "steps" in start.parts else None
+    """`start`, whose steps part must be a `fast` one, is fine-tuned."""
+    before = restore(start) if start else None
     fitted = fit_fast_steps(surgeries, recipe, hardware=hardware, work=work, start=before)
-    known = (
-        set(start.vocabulary.steps) - set(start.parts["steps"].unseen)
-        if start and before
-        else set()
-    )
+    known = set(start.vocabulary.steps) - set(start.parts["steps"].unseen) if start else set()
     part = Part(
         kind="fast-steps",
         source=source_of(surgeries, "steps"),

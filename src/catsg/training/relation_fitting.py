@@ -160,6 +160,10 @@ def fit_relations(
     """Start from `weights` where they fit. `queries` matters only to the `fast` head."""
     vocabulary, first = train[0].truth.vocabulary, train[0].queries
     width = first.shape[1] if first is not None and (queries or method.input != "motion") else 0
+    if not width and method.input != "motion":
+        raise CatsgError(
+            "the segmenter gives no queries, which only the preset 'fast' can do without"
+        )
     counts = len(vocabulary.objects), len(vocabulary.instruments), len(vocabulary.predicates) - 1
     config = RelationConfig(method.input, *counts, query_width=width)
     data = _joined(train, config)

@@ -13,7 +13,6 @@ from catsg.errors import CatsgError
 from catsg.formats.dataset import Surgery
 from catsg.formats.pairing import check_pairing
 from catsg.formats.vocabulary import differing_kind
-from catsg.graph.scene_graphs import Source
 from catsg.graph.vocabulary import Vocabulary
 from catsg.inference.model_folder import Model, Part, save_part
 from catsg.inference.pair_proposals import GEOMETRY_WIDTH
@@ -21,11 +20,11 @@ from catsg.terminal import say
 from catsg.training.export import to_onnx, weights_file
 from catsg.training.loop import Hardware
 from catsg.training.paper_relations import saved_weights
+from catsg.training.provenance import is_guessed, source_of
 from catsg.training.relation_examples import Example, SegmenterOutputs, from_labels, has_footage
 from catsg.training.relation_fitting import PRESETS, Fitted, Method, fit_relations, score_head
 
 FINE_TUNING_STEPS = 2000
-REAL: Source = "model trained on real labels"
 
 
 @dataclass(frozen=True)
@@ -71,6 +70,13 @@ def _segmenting_model(models: Sequence[Model], vocabulary: Vocabulary) -> Model:
     )
 
 
+def _labelled(surgeries: Sequence[Surgery]) -> list[Surgery]:
+    guessed = [surgery for surgery in surgeries if is_guessed(surgery.graphs(), "relations")]
+    if guessed:
+        say(f"Left out, as a model made their relations: {', '.join(s.name for s in guessed)}")
+    return [s for s in surgeries if s not in guessed and len(s.graphs().semantic)]
+
+
 def train_relations(
     train: Sequence[Surgery],
     validation: Sequence[Surgery],
@@ -86,15 +92,18 @@ def train_relations(
     models += [start] if start else []
     for model in models:
         model.vocabulary.require_same(vocabulary)
-    train, validation = (
-        [s for s in own if len(s.graphs().semantic)] for own in (train, validation)
-    )
+    train, validation = _labelled(train), _labelled(validation)
     if not train:
-        raise CatsgError("the training data has no semantic relations")
+        raise CatsgError("the training data has no labelled semantic relations")
+    inherited = start.parts.get("relations") if start else None
+    inherited = inherited if inherited and inherited.config.get("input") == method.input else None
+    seen = {surgery.identity for surgery in train} | set(inherited.trained_on if inherited else ())
+    validation = [surgery for surgery in validation if surgery.identity not in seen]
     everything = [*train, *validation]
     for surgery in everything:
         check_pairing(surgery)
-    real = any(s.graphs().provenance.get("relations") in ("human labels", REAL) for s in train)
+    source = source_of([surgery.graphs() for surgery in train], "relations")
+    real = source == "model trained on real labels"
     queries = method.input != "motion" or (real and all(map(has_footage, everything)))
 
     filmed = queries or any(map(has_footage, everything))
@@ -112,8 +121,6 @@ def train_relations(
 
     # Whatever lacks a video is refused before the others are segmented.
     examples([surgery for surgery in everything if not has_footage(surgery) and queries])
-    inherited = start.parts.get("relations") if start else None
-    inherited = inherited if inherited and inherited.config.get("input") == method.input else None
     if inherited:
         steps = recipe.steps or min(method.steps, FINE_TUNING_STEPS)
         method = dataclasses.replace(method, steps=steps, rate=method.rate / 2)
@@ -129,10 +136,9 @@ def train_relations(
         weights=saved_weights(start) if start and inherited else None,
     )
     scores = score_head(fitted.head, held_out).figures if held_out else {}
-    seen = {surgery.identity for surgery in train} | set(inherited.trained_on if inherited else ())
     part = Part(
         kind="fast-relations" if method.input == "motion" else "paper-relations",
-        source=REAL if real else "model trained on simulation",
+        source=source,
         config=msgspec.to_builtins(fitted.config),
         units="fraction" if method.input == "motion" else None,
         trained_on=tuple(sorted(seen)),

@@ -21,6 +21,7 @@ from catsg.metrics.technique import score_technique
 from catsg.terminal import say
 from catsg.training.fast_steps import StepsRecipe, train_fast_steps
 from catsg.training.loop import Hardware
+from catsg.training.provenance import is_guessed
 
 Task = Literal["steps", "technique"]
 Trainer = Callable[..., tuple[Part, dict[str, bytes]]]
@@ -49,7 +50,7 @@ def train_workflow_part(
         with about(model.folder):
             model.vocabulary.require_same(vocabulary)
     labelled = _labelled(dataset, task)
-    if not labelled.surgeries:
+    if all(surgery.split == "test" for surgery in labelled.surgeries):
         raise CatsgError(f"{dataset.name}: no surgery has {task} labels to learn from")
     if validation is not None:
         validation = _labelled(validation, task)
@@ -58,9 +59,10 @@ def train_workflow_part(
     train, held_out = training_split(labelled, validation, recipe.seed)
     _require_one_unit([*train, *held_out])
     surgeries = [surgery.graphs() for surgery in train]
-    # The regression is fitted anew; a network goes on from the weights of `start`.
-    continued = task == "steps" or trainer is not None
-    inherited = start.parts.get(task) if start and continued else None
+    # A network goes on from weights of its own kind; the regression is fitted anew.
+    inherited = start.parts.get(task) if start else None
+    if inherited and inherited.kind != (f"gatv2-{task}" if trainer else "fast-steps"):
+        inherited = None
     for graphs in surgeries:
         if start and inherited:
             require_readable(graphs, start, task)
@@ -72,7 +74,7 @@ def train_workflow_part(
 
     work = output / f"{task}-checkpoints"
     work.mkdir(parents=True, exist_ok=True)
-    shared: dict[str, Any] = {"hardware": hardware, "work": work, "start": start}
+    shared: dict[str, Any] = {"hardware": hardware, "work": work, "start": inherited and start}
     if trainer:
         part, files = trainer(surgeries, seed=recipe.seed, steps=recipe.steps, **shared)
     elif task == "steps":
@@ -99,13 +101,12 @@ def train_workflow_part(
 
 
 def _labelled(dataset: Dataset, task: Task) -> Dataset:
-    """A model's own answers are no labels. Test surgeries stay, unread, for the split's check."""
+    """Test surgeries stay, unread, for the split's check."""
 
     def usable(surgery: Surgery) -> bool:
         graphs = surgery.graphs()
         labels = graphs.steps if task == "steps" else graphs.techniques
-        guessed = graphs.provenance.get(task, "").startswith("model")
-        if guessed or not (graphs.assessed & (labels != UNDETERMINED)).any():
+        if is_guessed(graphs, task) or not (graphs.assessed & (labels != UNDETERMINED)).any():
             return False
         graphs.require_times()
         return True
