@@ -35,6 +35,8 @@ from catsg.video.writing import VideoWriter
 
 FPS, FRAME_COUNT, SIZE, BITS = 29.19, 350, (144, 256), 9
 FRAMES = release_keys(FRAME_COUNT, FPS)
+PATIENCE_MS = 120_000
+"""Only a test that fails waits this long."""
 
 
 def true_mask(record, knife="Primary Knife"):
@@ -156,7 +158,7 @@ def browser():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no chromium on the PATH")
     from playwright.sync_api import expect, sync_playwright
 
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=found) as it:
         yield it
 
@@ -171,6 +173,7 @@ def colours_on_show(page, places):
 def page(browser):
     """A script error on it fails the test. `page.frame_on_show()` reads the picture's number."""
     with browser.new_context(viewport={"width": 1280, "height": 760}) as context:
+        context.set_default_timeout(PATIENCE_MS)
         errors = []
         context.on("weberror", lambda error: errors.append(error.error))
         page = context.new_page()

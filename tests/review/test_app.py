@@ -97,7 +97,6 @@ def test_a_review_survives_a_killed_server_and_fine_tunes_the_model(
     me.sees(35)
     assert page.frame_on_show() == case.frames[35]
 
-    # The dialog opens right after a seek, and must offer the instrument of the new scene.
     me.go(22)
     me.press("Shift+ArrowRight", "i", "ArrowRight", "ArrowRight", "ArrowRight", "o")
     me.answer("a", predicate="Pushing", object="Pupil")
@@ -158,6 +157,21 @@ def test_a_review_survives_a_killed_server_and_fine_tunes_the_model(
     before, after = Model().parts["steps"], Model(tuned).parts["steps"]
     assert set(after.trained_on) - set(before.trained_on) == {read_edits(case.folder).fingerprint}
     assert after.digest != before.digest
+
+
+def test_a_dialog_opened_in_the_instant_of_a_seek_offers_the_new_scenes_instrument(page, server):
+    me = Reviewer(page, server)
+    # In one turn of the page's event loop, so the old scene is sure to be on show still.
+    at_once = """(key) => [{ key: "ArrowRight", shiftKey: true }, { key }].forEach((press) =>
+        document.body.dispatchEvent(new KeyboardEvent("keydown", { ...press, bubbles: true })))"""
+    for key, field in [("a", "subject"), ("r", "instrument"), ("d", "object")]:
+        me.go(22)
+        page.evaluate(at_once, key)
+        chosen = page.locator(f"dialog [name={field}] option:checked")
+        expect(chosen).to_have_text("Phacoemulsification Handpiece")
+        me.press("Escape")
+        expect(page.locator("dialog")).to_have_count(0)
+        me.go(47)
 
 
 def test_the_mouse_moves_intervals_and_a_stale_tab_is_told(case, page, server):

@@ -183,3 +183,19 @@ def test_stills_without_times_are_shown_by_frame_number(case, page):
     page.keyboard.press("ArrowRight")
     shows(page, 1)
     expect(page.locator("#time")).to_contain_text("frame 6 /")
+
+
+@pytest.mark.parametrize("filmed", [True, False])
+def test_playing_ends_on_the_last_frame_however_many_a_slow_machine_skips(case, page, filmed):
+    if not filmed:
+        case.video.unlink()
+    page.add_init_script(
+        """let now = 0;
+        performance.now = () => (now += 60_000);
+        HTMLVideoElement.prototype.requestVideoFrameCallback = () => {};"""
+    )
+    page.goto((case.folder / "report.html").as_uri() + "#t=11")
+    shows(page, 55) if filmed else expect(page.locator("#no-video")).to_be_visible()
+    page.keyboard.press("Space")
+    expect(page.locator("#frame")).to_have_text(f"frame {case.frames[-1]}")
+    expect(page.locator("#play")).to_have_text("Play")

@@ -21,7 +21,7 @@ class Player extends EventTarget {
     root.style.setProperty("--aspect", (data.aspect * (view[2] - view[0])) / (view[3] - view[1]));
     this.#take(data);
     new ResizeObserver(() => this.redraw()).observe(this.overlay.canvas);
-    this.footage.video.addEventListener("ended", () => this.pause());
+    this.footage.video.addEventListener("ended", () => this.#end());
   }
 
   #take(data) {
@@ -186,9 +186,17 @@ class Player extends EventTarget {
       this.#draw(record, picture, scene);
       const period = 200 / this.footage.video.playbackRate;
       await new Promise((resolve) => setTimeout(resolve, period));
-      record = Math.max(record + 1, begun.record + Math.floor((performance.now() - begun.at) / period));
+      const due = begun.record + Math.floor((performance.now() - begun.at) / period);
+      record = Math.max(record + 1, Math.min(due, this.last));
     }
     if (going()) this.pause();
+  }
+
+  // A slow machine may have shown none of the last frames.
+  #end() {
+    if (!this.playing) return;
+    this.record = this.recordAt(this.footage.surgeryTime(this.footage.video.duration) - 2 * INTO_FRAME_S);
+    this.pause();
   }
 
   pause() {
