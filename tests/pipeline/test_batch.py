@@ -10,6 +10,7 @@ from concurrent.futures.process import BrokenProcessPool
 import polars as pl
 import pytest
 
+from catsg import CatsgError, analyze
 from catsg.formats.summary import Settings, read_summary
 from catsg.inference.model_folder import DEFAULT_MODEL
 from catsg.pipeline.batch import analyze_many
@@ -77,6 +78,9 @@ def test_a_corrected_result_outlives_the_video_at_its_path(copy):
     (copy / "out/mon-a/edits.json").write_text("{}", encoding="utf-8")
     outcomes = analyze_many([clip(copy / "in/mon/a.mp4", seed=2)], copy / "out")
     assert statuses(outcomes) == {"a": "analyzed"}
+    (copy / "out/a/edits.json").write_text("{}", encoding="utf-8")
+    with pytest.raises(CatsgError, match="another recording"):
+        analyze(clip(copy / "in/mon/a.mp4", seed=3), copy / "out")
 
 
 def test_damage_shows_in_the_summary_the_terminal_and_the_status(tmp_path, cli):

@@ -1,4 +1,5 @@
 import re
+import shutil
 from pathlib import Path
 
 import av
@@ -84,6 +85,7 @@ def test_shared_stills_are_cropped_and_named_by_frame_alone(case, tmp_path):
     ("options", "reason"),
     [
         (["--share", "--crop", "0.9,0,0.1,1"], "left, top, right and bottom"),
+        (["--share", "--crop", "0,0,0.001,1"], "at least 5%"),
         (["--share", "--name", "../elsewhere"], "letters, digits"),
         (["--name", "one"], "go with --share"),
         (["--limbus-mm", "0"], "not plausible"),
@@ -106,6 +108,22 @@ def test_a_playable_copy_is_made_on_request_and_comes_first(case, cli):
     (copy,) = case.folder.glob("playable-*.mp4")
     links = f'"urls":["{copy.name}","./../../Jane%20Doe%20%231.mp4"]'
     assert links in text_of(case.folder / "report.html")
+
+
+def test_another_recording_in_the_videos_place_is_not_linked(case, cli):
+    with case.video.open("ab") as video:
+        video.write(b"the next patient")
+    assert cli("report", case.folder).status == 0
+    assert '"urls":[]' in text_of(case.folder / "report.html")
+
+
+@pytest.mark.parametrize(("file", "part"), [("outlines.npz", b"PK"), ("summary.json", b"whole")])
+def test_a_damaged_result_costs_only_its_own_report(case, cli, file, part):
+    damaged = shutil.copytree(case.folder, case.folder.with_name("a"))
+    (damaged / file).write_bytes((damaged / file).read_bytes().replace(part, b"xx"))
+    outcome = cli("report", case.folder.parent)
+    assert (outcome.status, outcome.out.strip()) == (1, str(case.folder / "report.html"))
+    assert str(damaged / file) in outcome.err
 
 
 def test_the_notebook_timeline_places_steps_and_keeps_names_as_text():

@@ -33,7 +33,8 @@ def command(
     ] = None,
 ) -> None:
     """Write report.html anew, with the corrections, and print its path."""
-    from catsg.review.sharing import Sharing, write_reports
+    from catsg.review.reporting import write_reports
+    from catsg.review.sharing import Sharing
 
     for path in write_reports(results, share, Sharing(output, name, crop, notes), limbus_mm, copy):
         print(path)

@@ -13,6 +13,7 @@ import cv2
 
 from catsg.errors import CatsgError
 from catsg.formats import summary as stored
+from catsg.formats.edits import EDITS
 from catsg.formats.masks import write_mask
 from catsg.formats.summary import SUMMARY, Settings, Summary, Technique, read_summary
 from catsg.graph.enlarging import resize_mask
@@ -121,7 +122,8 @@ def _analyze_into(
     recording, named = open_recording(paths, settings.source_fps), relative_paths(paths, folder)
     if (folder / SUMMARY).exists():
         earlier = read_summary(folder).video
-        if earlier.fingerprint != recording.fingerprint and earlier.paths != named:
+        replaceable = earlier.paths == named and not (folder / EDITS).exists()
+        if earlier.fingerprint != recording.fingerprint and not replaceable:
             raise CatsgError(
                 f"{folder}: it holds the result of another recording; choose another -o"
             )

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from catsg.errors import CatsgError
 from catsg.formats.result import Result
 from catsg.video.container import open_video
-from catsg.video.reading import Recording, open_recording
+from catsg.video.reading import Recording, fingerprint, open_recording
 from catsg.video.sample import Display
 from catsg.video.stills import is_still, number_stills
 
@@ -25,8 +25,14 @@ class Source(TypedDict, total=False):
 
 def playable_copy(result: Result) -> Path:
     """Named for the recording, so that the copy of another one is never taken for it."""
-    fingerprint = result.summary.video.fingerprint.encode().hex()[:12]
-    return result.folder / f"playable-{fingerprint}.mp4"
+    mark = result.summary.video.fingerprint.encode().hex()[:12]
+    return result.folder / f"playable-{mark}.mp4"
+
+
+def _replaced(result: Result) -> bool:
+    """Whether another recording lies where the analyzed one was. One that is away may come back."""
+    paths = result.video_paths
+    return all(map(Path.is_file, paths)) and fingerprint(paths) != result.summary.video.fingerprint
 
 
 def linked_source(result: Result) -> Source:
@@ -36,7 +42,7 @@ def linked_source(result: Result) -> Source:
     links = [f"./{quote(path)}" for path in video.paths] if relative else []
     if not video.stills:
         copies = [copy.name] if (copy := playable_copy(result)).exists() else []
-        return {"urls": copies + (links if len(links) == 1 else [])}
+        return {"urls": copies + (links if len(links) == 1 and not _replaced(result) else [])}
     urls: dict[Path, str] = {}
     for path, link in zip(result.video_paths, links, strict=False):
         files = filter(is_still, path.iterdir()) if path.is_dir() else [path]

@@ -11,7 +11,7 @@ from catsg.errors import CatsgError
 from catsg.files import write_whole
 from catsg.formats.edits import read_edits
 from catsg.formats.result import Result
-from catsg.formats.summary import Summary
+from catsg.formats.summary import SUMMARY, Summary
 from catsg.graph.colours import as_hex, object_colours, step_colours
 from catsg.graph.outlines import Outlines
 from catsg.graph.scene_graphs import SceneGraphs
@@ -40,7 +40,10 @@ def report_html(
     """`view` is the part of the picture that `source` shows."""
     graphs, summary, vocabulary = result.graphs, result.summary, result.graphs.vocabulary
     if summary.measures and limbus_mm is None:
-        measures = msgspec.convert(summary.measures, Measures)
+        try:
+            measures = msgspec.convert(summary.measures, Measures)
+        except msgspec.ValidationError as error:
+            raise CatsgError(f"{result.folder / SUMMARY}: damaged ({error})") from error
     else:
         measures = measure(graphs, summary.settings.limbus_mm if limbus_mm is None else limbus_mm)
     interactions, axis = interactions_of(result), Axis(graphs)

@@ -4,7 +4,6 @@ import dataclasses
 import re
 import secrets
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,19 +14,20 @@ from PIL import Image
 from catsg.errors import CatsgError
 from catsg.files import write_whole
 from catsg.formats.edits import Note
-from catsg.formats.result import Result, read_result, require_results
+from catsg.formats.result import Result
 from catsg.graph.eye import limbus_circles
 from catsg.graph.scene_graphs import SceneGraphs
 from catsg.graph.timebase import end_times
-from catsg.review.footage import Source, analyzed_recording, playable_copy
-from catsg.review.report import REPORT, report_html, rewrite_report
-from catsg.terminal import progress, say
+from catsg.review.footage import Source, analyzed_recording
+from catsg.review.report import REPORT, report_html
+from catsg.terminal import progress
 from catsg.video.reading import Recording
 from catsg.video.sample import Crop
 from catsg.video.writing import copy_for_browser
 
 MARGIN = 1.25
 """In limbus radii from the eye's centre: enough for the incisions."""
+NARROWEST = 0.05
 
 
 class Sharing(NamedTuple):
@@ -56,6 +56,8 @@ def _parse_crop(text: str) -> Crop:
         x1 = y1 = x2 = y2 = 0
     if not (0 <= x1 < x2 <= 1 and 0 <= y1 < y2 <= 1):
         raise CatsgError(f"--crop {text}: give left, top, right and bottom, as in 0.2,0,0.8,1")
+    if min(x2 - x1, y2 - y1) < NARROWEST:
+        raise CatsgError(f"--crop {text}: keep at least {NARROWEST:.0%} of the width and height")
     return x1, y1, x2, y2
 
 
@@ -131,26 +133,3 @@ def share(result: Result, sharing: Sharing, limbus_mm: float | None = None) -> P
     finally:
         shutil.rmtree(draft, ignore_errors=True)
     return folder / REPORT
-
-
-def write_reports(
-    results: Path, shared: bool, sharing: Sharing, limbus_mm: float | None, copy: bool = False
-) -> Iterator[Path]:
-    """The report of each result in a folder, in place or to hand on."""
-    folders = require_results(results)
-    if not shared and sharing != Sharing():
-        raise CatsgError("-o, --name, --crop and --no-notes go with --share")
-    if sharing.name and len(folders) > 1:
-        raise CatsgError(
-            f"{results}: it holds {len(folders)} results, and --name can name only one"
-        )
-    for result in map(read_result, folders):
-        if copy and not playable_copy(result).exists() and not analyzed_recording(result).stills:
-            with progress("Copying the video", result.summary.video.duration_s) as advance:
-                copy_for_browser(result.video_paths, playable_copy(result), on_progress=advance)
-        path = share(result, sharing, limbus_mm) if shared else rewrite_report(result, limbus_mm)
-        if shared:
-            say(f"{result.summary.name} is {path.parent.name}")
-        yield path
-    if shared:
-        say("Look before you hand it on: text inside the picture and in notes is still there.")
