@@ -45,6 +45,12 @@ def test_a_bad_manifest_is_refused(model, old, new, message):
         Model(model.folder)
 
 
+def test_a_manifest_saved_by_a_windows_editor_opens(model):
+    path = model.folder / "manifest.json"
+    path.write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
+    assert Model(model.folder).parts == model.parts
+
+
 def test_an_unknown_kind_is_named(model):
     with pytest.raises(CatsgError, match="unheard-of"):
         model.load("steps")

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from catsg.errors import CatsgError, about
 from catsg.formats.footage import footage
-from catsg.formats.json_files import read_json
 from catsg.formats.nodes import with_boxes
 from catsg.formats.surgery import Dataset, Surgery
 from catsg.graph.scene_graphs import UNDETERMINED, SceneGraphs, relation_rows
 from catsg.graph.vocabulary import Kind, Vocabulary
+from catsg.json_files import read_json
 
 FOLDS = 3
 _Row = Annotated[list[float], msgspec.Meta(min_length=15, max_length=15)]

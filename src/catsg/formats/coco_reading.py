@@ -12,13 +12,13 @@ import numpy as np
 
 from catsg.errors import CatsgError, about
 from catsg.formats.coco_masks import RunLengths, decode_region
-from catsg.formats.json_files import read_json
 from catsg.formats.masks import LazyMasks, check_size, graphs_from_masks
 from catsg.formats.nodes import with_boxes
 from catsg.formats.surgery import Surgery
 from catsg.graph.outlines import Mask
 from catsg.graph.scene_graphs import SceneGraphs
 from catsg.graph.vocabulary import NO_OBJECT, Vocabulary, plain
+from catsg.json_files import read_json
 from catsg.video.stills import is_still
 
 CLASS_MAP = "class_map.json"

@@ -16,7 +16,6 @@ from catsg.formats.cataracts import TABLE_FOLDERS, open_label_tables, tables_in_
 from catsg.formats.cholect50 import open_cholect50
 from catsg.formats.coco import open_coco
 from catsg.formats.data_folder import json_files, open_graph_files, open_mask_folder, open_release
-from catsg.formats.json_files import LARGEST_JSON_MB, read_limited
 from catsg.formats.or4d import open_4d_or
 from catsg.formats.release import GRAPHS
 from catsg.formats.result import find_results
@@ -27,6 +26,7 @@ from catsg.formats.surgery import Dataset, Surgery, folders_in, identity_of
 from catsg.formats.units import FrameSize, parse_frame_size, with_fractions, with_times
 from catsg.formats.vocabulary import differing_kind
 from catsg.graph.scene_graphs import SceneGraphs
+from catsg.json_files import LARGEST_JSON_MB, read_limited
 
 __all__ = ["Dataset", "Surgery", "identity_of", "open_dataset", "training_split"]
 

@@ -7,10 +7,10 @@ import msgspec
 import numpy as np
 
 from catsg.errors import CatsgError, about
-from catsg.formats.json_files import read_json
 from catsg.formats.surgery import Dataset, Split, Surgery
 from catsg.graph.scene_graphs import SceneGraphs, relation_rows
 from catsg.graph.vocabulary import Roles, Vocabulary
+from catsg.json_files import read_json
 
 _ROOM = (
     "Patient",

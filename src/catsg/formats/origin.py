@@ -5,8 +5,8 @@ from pathlib import Path
 import msgspec
 
 from catsg.files import write_whole
-from catsg.formats.json_files import read_json
 from catsg.formats.summary import SUMMARY, read_summary
+from catsg.json_files import read_json
 
 RECOGNIZED = "recognized.json"
 

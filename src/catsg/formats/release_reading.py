@@ -12,7 +12,6 @@ from msgspec import Raw
 from numpy.typing import NDArray
 
 from catsg.errors import CatsgError, about
-from catsg.formats.json_files import read_json
 from catsg.formats.units import in_pixels
 from catsg.graph.scene_graphs import (
     UNDETERMINED,
@@ -25,6 +24,7 @@ from catsg.graph.scene_graphs import (
     relation_rows,
 )
 from catsg.graph.vocabulary import CLOSE_TO, Kind, Vocabulary
+from catsg.json_files import read_json
 
 MOST_RECORDS = 2_000_000
 NODE_KEYS = {"pos": "pos", "size": "size", "box": "bounding_box", "tip": "tip", "score": "scores"}

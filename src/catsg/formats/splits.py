@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from catsg.errors import CatsgError, about
-from catsg.formats.json_files import read_json
 from catsg.formats.surgery import Dataset, Split
 from catsg.formats.video_table import (
     VIDEO_TABLE,
@@ -13,6 +12,7 @@ from catsg.formats.video_table import (
     read_video_table,
     split_named,
 )
+from catsg.json_files import read_json
 from catsg.terminal import say
 
 SPLITS_FILE = "splits.json"

@@ -8,6 +8,7 @@ import msgspec
 from catsg.errors import CatsgError
 from catsg.files import write_whole
 from catsg.graph.scene_graphs import Aspect, Source
+from catsg.json_files import read_versioned
 
 FORMAT_VERSION = 1
 SUMMARY = "summary.json"
@@ -69,13 +70,7 @@ def read_summary(folder: Path) -> Summary:
     path = folder / SUMMARY
     if not path.is_file():
         raise CatsgError(f"{folder}: not a finished result (it has no {SUMMARY})")
-    try:
-        fields = msgspec.json.decode(path.read_bytes(), type=dict[str, Any])
-        if msgspec.convert(fields.get("format_version"), int) > FORMAT_VERSION:
-            raise CatsgError(f"{path}: its format is newer than this catsg; upgrade it")
-        return msgspec.convert(fields, Summary)
-    except msgspec.DecodeError as error:
-        raise CatsgError(f"{path}: damaged ({error})") from error
+    return read_versioned(path, Summary, FORMAT_VERSION)
 
 
 def write_summary(folder: Path, summary: Summary) -> None:

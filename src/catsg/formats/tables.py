@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from catsg.errors import CatsgError, about
 from catsg.files import replacing
-from catsg.formats.json_files import read_limited
 from catsg.graph.vocabulary import plain
+from catsg.json_files import read_limited
 
 LARGEST_CSV_MB = 500
 MOST_COLUMNS = 1000

@@ -7,9 +7,9 @@ import msgspec
 
 from catsg.errors import CatsgError, about
 from catsg.files import write_whole
-from catsg.formats.json_files import read_json
 from catsg.graph.cataract import CATSG
 from catsg.graph.vocabulary import Kind, Vocabulary, plain
+from catsg.json_files import read_json
 
 VOCABULARY = "vocabulary.json"
 LONGEST_LIST = 254

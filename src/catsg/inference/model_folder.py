@@ -15,6 +15,7 @@ from catsg.errors import CatsgError, needs_extra
 from catsg.files import write_whole
 from catsg.graph.scene_graphs import RATE_HZ, Source, Units
 from catsg.graph.vocabulary import Vocabulary
+from catsg.json_files import read_versioned
 
 FORMAT_VERSION = 1
 DEFAULT_MODEL = Path(__file__).parent.parent / "default_model"
@@ -66,10 +67,6 @@ class Manifest(msgspec.Struct, frozen=True):
     parts: dict[Role, Part]
 
 
-class _Version(msgspec.Struct):
-    format_version: int
-
-
 class Model:
     """A model folder. None and "default" mean the one that ships in the package."""
 
@@ -78,14 +75,7 @@ class Model:
         path = self.folder / "manifest.json"
         if not path.is_file():
             raise CatsgError(f"{self.folder}: not a model folder (it has no manifest.json)")
-        text = path.read_bytes()
-        try:
-            version = msgspec.json.decode(text, type=_Version).format_version
-            if version > FORMAT_VERSION:
-                raise CatsgError(f"{path}: format {version} is newer than this catsg; upgrade it")
-            manifest = msgspec.json.decode(text, type=Manifest)
-        except msgspec.DecodeError as error:
-            raise CatsgError(f"{path}: the manifest is damaged ({error})") from error
+        manifest: Manifest = read_versioned(path, Manifest, FORMAT_VERSION)
         self.vocabulary, self.parts = manifest.vocabulary, manifest.parts
         self._loaded: dict[Role, Any] = {}
 

@@ -15,13 +15,13 @@ from catsg.formats.conversion import write_footage, write_listing
 from catsg.formats.data_folder import PREPARED, check_name, json_files
 from catsg.formats.dataset import Surgery, identity_of, open_dataset
 from catsg.formats.footage import footage, stills_in
-from catsg.formats.json_files import read_json
 from catsg.formats.masks import mask_files
 from catsg.formats.pairing import check_pairing
 from catsg.formats.release import read_graphs, write_graphs
 from catsg.formats.surgery import folders_in
 from catsg.inference.analyzer import Analyzer
 from catsg.inference.model_folder import Model
+from catsg.json_files import read_json
 from catsg.pipeline.given_labels import GivenLabels, LabelSources, find_labels
 from catsg.pipeline.jobs import find_surgeries
 from catsg.pipeline.pseudo_masks import Prepared, PseudoMasker

@@ -41,3 +41,17 @@ def read_json(path: Path, shape: Any, what: str) -> Any:
         raise CatsgError(f"{place}: not valid JSON in UTF-8 ({error})") from error
     except RecursionError as error:
         raise CatsgError(f"{path}: nested deeper than the limit of 500 levels") from error
+
+
+class _Versioned(msgspec.Struct):
+    format_version: int
+
+
+def read_versioned(path: Path, shape: Any, newest: int) -> Any:
+    """A file that catsg wrote. A newer format is refused as that, not as damage."""
+    try:
+        if (version := read_json(path, _Versioned, "as saved").format_version) <= newest:
+            return read_json(path, shape, "as saved")
+    except CatsgError as error:
+        raise CatsgError(f"{error}; the file is damaged") from error
+    raise CatsgError(f"{path}: format {version} is newer than this catsg; upgrade it")
