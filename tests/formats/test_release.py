@@ -7,8 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import catsg
-from catsg import CATSG, CatsgError, SceneGraphs, Vocabulary
-from catsg.formats import json_files
+from catsg import CATSG, CatsgError, SceneGraphs, Vocabulary, json_files
 from catsg.formats.dataset import open_dataset
 from catsg.formats.release import read_graphs, short_floats
 from catsg.graph.scene_graphs import relation_rows

@@ -174,6 +174,18 @@ def test_a_dialog_opened_in_the_instant_of_a_seek_offers_the_new_scenes_instrume
         me.go(47)
 
 
+def test_a_delete_that_waits_for_a_save_spares_what_is_clicked_meanwhile(case, page, server):
+    me, held = Reviewer(page, server), []
+    page.route("**/edits", lambda route: held.append(route), times=1)
+    page.locator("[data-interaction='0']").first.click()
+    with page.expect_request("**/edits"):
+        me.press(".", "Delete")
+    page.locator(".bar[data-interaction='1']").click()
+    held[0].continue_()
+    expect(page.locator("#message")).to_contain_text("Not done")
+    assert len(events(case)) == 2
+
+
 def test_the_mouse_moves_intervals_and_a_stale_tab_is_told(case, page, server):
     me, other = Reviewer(page, server), Reviewer(page.context.new_page(), server)
     # A tab that comes back to the front catches up by itself; this one stays behind.

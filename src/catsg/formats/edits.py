@@ -10,8 +10,8 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from catsg.errors import CatsgError
 from catsg.files import write_whole
+from catsg.json_files import read_versioned
 
 FORMAT_VERSION = 1
 EDITS = "edits.json"
@@ -155,21 +155,9 @@ class Edits(msgspec.Struct, frozen=True, kw_only=True):
         return [note for _, note in sorted(latest.items()) if note.text]
 
 
-class _Version(msgspec.Struct):
-    format_version: int
-
-
 def read_edits(folder: Path) -> Edits:
     path = folder / EDITS
-    if not path.exists():
-        return Edits()
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        if msgspec.json.decode(text, type=_Version).format_version > FORMAT_VERSION:
-            raise CatsgError(f"{path}: its format is newer than this catsg; upgrade it")
-        return msgspec.json.decode(text, type=Edits)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise CatsgError(f"{path}: damaged ({error})") from error
+    return read_versioned(path, Edits, FORMAT_VERSION) if path.exists() else Edits()
 
 
 def write_edits(folder: Path, edits: Edits) -> None:

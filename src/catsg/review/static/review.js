@@ -40,7 +40,14 @@ function nextDoubt(by) {
   player.seek(doubts[doubt][1]);
 }
 
-const edit = (place, button, keys, does, run) => ({ place, button, keys, does, run: () => later(run) });
+// A key that waits for a slow save was not meant for what is clicked in the meantime.
+let clicks = 0;
+function unlessClicked(run) {
+  const before = clicks;
+  later((at) => (clicks === before ? run(at) : tell("Not done: you clicked elsewhere before its turn came.")));
+}
+
+const edit = (place, button, keys, does, run) => ({ place, button, keys, does, run: () => unlessClicked(run) });
 const actions = [
   ...connectControls(player, timeline),
   { keys: ["u"], does: "Next least certain moment", run: () => nextDoubt(1) },
@@ -155,6 +162,7 @@ showButtons();
 listenForKeys(actions);
 timeline.onGrab = (event, record) => marking.grab(event, record, later);
 $("#doing").onclick = ({ target }) => marking.select(player.interactions[target.closest("li")?.dataset.interaction]);
+for (const part of [$("#timeline"), $("#doing")]) part.addEventListener("pointerdown", () => clicks++, { capture: true });
 player.addEventListener("data", showSurgery);
 player.addEventListener("record", showPlace);
 for (const part of [marking, outlining]) part.addEventListener("change", showPlace);
