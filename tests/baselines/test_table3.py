@@ -1,8 +1,12 @@
 import json
 
+import numpy as np
 import pytest
 
+import catsg
+from catsg.inference.contracts import Segmentation
 from catsg.simulator.dataset import simulate
+from catsg.training.paper_segmenter import ChunkSegmenter
 
 
 def rows_of(outcome):
@@ -44,3 +48,25 @@ def test_an_image_model_that_cannot_be_loaded_leaves_its_rows_unrun(cli, tmp_pat
     options = ["--rows", "oracle-sv", "--image-model", tmp_path / "data", "--json"]
     rows = rows_of(cli("reproduce", "table3", tmp_path / "data", "-o", tmp_path / "out", *options))
     assert "no usable model in this folder" in rows["oracle-sv"]["missing"]
+
+
+def test_without_relation_labels_no_segmenter_is_trained(cli, tmp_path, monkeypatch):
+    simulate(tmp_path / "data", 3, duration_s=1, size=(36, 64), split=True)
+    for path in (tmp_path / "data").glob("simulated*.json"):
+        graphs = catsg.load(path)
+        graphs.with_semantic(graphs.relations[:0]).save(path)
+    monkeypatch.delattr("catsg.baselines.table3_runs.train_segmenter")
+    options = ["--rows", "catsgg", "-o", tmp_path / "out", "--json"]
+    rows = rows_of(cli("reproduce", "table3", tmp_path / "data", *options))
+    assert "no semantic relations" in rows["catsgg"]["missing"]
+
+
+def test_a_segmenter_that_finds_no_pair_is_scored_without_a_head(cli, tmp_path, monkeypatch):
+    simulate(tmp_path / "data", 3, duration_s=2, size=(36, 64), split=True)
+    pupil = Segmentation(np.zeros((64, 112), np.uint8), np.ones(29), np.ones((29, 4)))
+    monkeypatch.setattr(ChunkSegmenter, "__call__", lambda self, clip: pupil)
+    options = ["--quick", "--steps", 1, "--rows", "catsgg", "-o", tmp_path / "out", "--json"]
+    outcome = cli("reproduce", "table3", tmp_path / "data", *options)
+    assert "finds no labelled pair" in outcome.err
+    figures = rows_of(outcome)["catsgg"]["mean"]
+    assert (figures["trained_heads"], figures["f1 Close to"]) == (0, 0)

@@ -13,7 +13,8 @@ from catsg.errors import CatsgError
 from catsg.graph.cataract import CATSG
 from catsg.metrics.relations import NONE, PROTOCOLS
 
-QUICK = {"surgeries": 3, "duration_s": 4, "size": (72, 128), "split": True}
+QUICK = {"surgeries": 3, "seed": 5, "duration_s": 4, "size": (72, 128), "split": True}
+"""This seed's instruments are large enough for a tiny segmenter to find some."""
 
 _PUBLISHED = {
     "oracle-sv": (67.03, 3.74, 41.76, 1.57, 33.08, 31.06, 39.75, 15.00, 78.83, 72.45, 34.65),

@@ -16,14 +16,15 @@ from catsg.baselines.reproduction import Figures, MissingInput, Request, Split
 from catsg.baselines.tiny_llava import write_tiny_llava
 from catsg.formats.dataset import Surgery
 from catsg.formats.pairing import check_pairing
-from catsg.graph.scene_graphs import SceneGraphs
+from catsg.graph.scene_graphs import SceneGraphs, relation_rows
 from catsg.inference.model_folder import Model
 from catsg.metrics.masks import MaskConfusion
 from catsg.metrics.relations import score_relations
+from catsg.terminal import say
 from catsg.training.labelled_frames import clips, spread
 from catsg.training.loop import Hardware
 from catsg.training.relation_examples import SegmenterOutputs, has_footage
-from catsg.training.relation_fitting import PRESETS, fit_relations, predictions
+from catsg.training.relation_fitting import PRESETS, NothingToLearn, fit_relations, predictions
 from catsg.training.segmenter import SegmenterRecipe, train_segmenter
 from catsg.video.reading import fingerprint
 
@@ -109,22 +110,33 @@ class Runs:
     def relations(self, preset: str, seed: int) -> Figures:
         method = PRESETS[preset]
         method = dataclasses.replace(method, steps=self.scale.relation_steps or method.steps)
-        truths, predicted = [], []
+        truths, predicted, heads = [], [], 0
         for split in self._splits(masks=True):
+            if not any(len(surgery.graphs().semantic) for surgery in split.train):
+                raise MissingInput(
+                    "the training surgeries have no semantic relations. Join their labels with the "
+                    "videos by: catsg data prepare"
+                )
             model = self._segmenter("fast" if preset == "fast" else "paper", split, seed)
             outputs = SegmenterOutputs(model, self.request.work / "segmented")
             train, val = (
                 [outputs.example(s, method.chunks) for s in group if len(s.graphs().semantic)]
                 for group in (split.train, split.val if method.tuned else [])
             )
-            if not train:
-                raise MissingInput("the training surgeries have no semantic relations")
             work = self.request.place(method, model.digest)
-            fitted = fit_relations(train, val, method, seed=seed, hardware=self.hardware, work=work)
             test = [outputs.example(surgery) for surgery in split.test]
             truths += [example.truth for example in test]
-            predicted += predictions(fitted.head, test)
-        return self.score(truths, predicted)
+            try:
+                head = fit_relations(
+                    train, val, method, seed=seed, hardware=self.hardware, work=work
+                ).head
+            except NothingToLearn:
+                # A segmenter this poor is a result, and must not cost the table its other rows.
+                say(f"{preset}: its segmenter finds no labelled pair, so it gives only Close to")
+                predicted += [example.predicted(relation_rows()) for example in test]
+            else:
+                predicted, heads = predicted + predictions(head, test), heads + 1
+        return {**self.score(truths, predicted), "trained_heads": heads}
 
     def _image_model(self, train: Sequence[Surgery]) -> str:
         if name := self.scale.oracle.name:

@@ -34,6 +34,10 @@ BEARABLE = 0.97
 """A predicate is barred below the highest speed at which it keeps this share of its F1."""
 
 
+class NothingToLearn(CatsgError):
+    """The segmenter misses an end of every labelled relation."""
+
+
 @dataclass(frozen=True)
 class Method:
     input: PairInput
@@ -168,7 +172,7 @@ def fit_relations(
     config = RelationConfig(method.input, *counts, query_width=width)
     data = _joined(train, config)
     if not data.labels.any():
-        raise CatsgError(
+        raise NothingToLearn(
             "no labelled relation joins two objects that the segmenter finds and the vocabulary "
             "allows as a pair. Train the segmenter on this footage first"
         )
