@@ -46,7 +46,7 @@ def three_chunks(surgery):
 @pytest.fixture(scope="module")
 def overfitted(three_chunks, tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained") / "model"
-    train_segmenter([three_chunks], [], CATSG, folder, SegmenterRecipe("paper-tiny", steps=300))
+    train_segmenter([three_chunks], [], CATSG, folder, SegmenterRecipe("paper-tiny", steps=550))
     return train_relations([three_chunks], [], CATSG, folder, RelationRecipe("paper", steps=200))
 
 
