@@ -14,4 +14,4 @@ mkdir -p "$work/cataract1k-earlier"
 cp "${frames[@]:0:${#frames[@]}/2}" "$work/cataract1k-earlier"
 catsg data prepare "$work/cataract1k-earlier" -o "$work/model-labelled" --model "$work/first"
 stage model "$data/cadis" "$work/simulated" "$work/model-labelled" --from "$work/first" \
-  --steps 2700 --rate 1.6e-3 --seed 1
+  --steps 2500 --rate 1.6e-3 --seed 1

@@ -4,16 +4,17 @@ import sys
 
 import av
 import cv2
+import msgspec
 import numpy as np
 import pytest
 
 import catsg
 from catsg.formats.dataset import open_dataset
 from catsg.formats.masks import read_mask
-from catsg.formats.summary import read_summary
+from catsg.formats.summary import Settings, read_summary
 from catsg.inference.analyzer import Analyzer
 from catsg.inference.model_folder import Model
-from catsg.pipeline import result_folder
+from catsg.pipeline import analysis, result_folder
 from catsg.simulator.dataset import simulate
 from catsg.video.reading import open_recording
 from catsg.video.sample import Sample
@@ -154,3 +155,12 @@ def test_analysis_needs_no_pytorch(pictures, tmp_path):
         tmp_path,
     ]
     assert subprocess.run(command, capture_output=True, text=True).stdout.strip() == "False"
+
+
+def test_a_part_that_reads_pixels_is_refused_before_the_video_ends(surgery, tmp_path, monkeypatch):
+    model, shares = Model(), []
+    model.parts["steps"] = msgspec.structs.replace(model.parts["steps"], units="pixel")
+    monkeypatch.setattr(analysis, "_BLOCK", 5)
+    with pytest.raises(catsg.CatsgError, match="--frame-size"):
+        analysis.analyze_recording([surgery.video], tmp_path, model, Settings(), shares.append)
+    assert max(shares) < 0.5

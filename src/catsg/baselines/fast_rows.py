@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from catsg.baselines.held_out import HeldOut, Labeller, held_out, training_graphs
-from catsg.baselines.outside import learnt_from, predictions_for
+from catsg.baselines.outside import predictions_for
 from catsg.baselines.reproduction import MissingInput, Request, Split
 from catsg.errors import CatsgError
 from catsg.graph.scene_graphs import UNDETERMINED, SceneGraphs
 from catsg.inference.contracts import StepModel
 from catsg.inference.model_folder import Model
-from catsg.pipeline.evaluation import match_surgeries
+from catsg.pipeline.evaluation import learnt_from, match_surgeries
 from catsg.training.fast_steps import FROM_NOTHING, StepsRecipe, fit_fast_steps
 from catsg.training.loop import Hardware
 

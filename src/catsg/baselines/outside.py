@@ -1,14 +1,11 @@
-"""Predictions that were made elsewhere: whether they are held out, and their row of a table."""
+"""Predictions that were made elsewhere, as a row of a table."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import get_args
 
 from catsg.baselines.reproduction import Request, Row, Table
 from catsg.errors import CatsgError
 from catsg.formats.dataset import Surgery, identity_of
-from catsg.inference.model_folder import Role
-from catsg.pipeline.evaluation import match_surgeries
+from catsg.pipeline.evaluation import learnt_from, match_surgeries
 from catsg.pipeline.predictions import Prediction, open_predictions
 
 _NOT_KNOWN = "not known"
@@ -18,18 +15,6 @@ def predictions_for(request: Request, folder: Path) -> list[tuple[Surgery, Predi
     """Those of the test surgeries."""
     named = {identity_of(p.name): p for p in open_predictions(folder, request.dataset.vocabulary)}
     return [(s, named[name]) for s in request.tested if (name := identity_of(s.name)) in named]
-
-
-def learnt_from(pairs: Sequence[tuple[Surgery, Prediction]], last: Role) -> list[str]:
-    """The surgeries that trained the part `last` of the predicting model, or a part before it."""
-    roles = get_args(Role)[: get_args(Role).index(last) + 1]
-    return [
-        surgery.name
-        for surgery, prediction in pairs
-        if (origin := prediction.origin)
-        and {surgery.identity, origin.fingerprint}
-        & {name for role in roles for name in origin.trained_on.get(role, ())}
-    ]
 
 
 def outside_row(request: Request, table: Table, folder: Path) -> Row:

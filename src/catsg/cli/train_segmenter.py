@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from catsg.cli import _options as options
+from catsg.cli._printing import print_json, print_table
 from catsg.errors import needs_extra
 
 
@@ -34,8 +35,6 @@ def command(
     as_json: options.AsJson = False,
 ) -> None:
     """Train the segmenter on pictures with masks. The same command resumes an interrupted run."""
-    import json
-
     from catsg.formats.dataset import open_dataset, training_split
     from catsg.inference.model_folder import Model
     from catsg.terminal import say
@@ -53,7 +52,9 @@ def command(
     )
     scores = model.parts["segmenter"].scores
     say(f"Saved the segmenter in {output}")
-    lines = [f"Validation {name}: {value}" for name, value in scores.items()]
-    print(
-        json.dumps(scores) if as_json else "\n".join(lines or ["No validation surgery to score on"])
-    )
+    if as_json:
+        print_json(scores)
+    elif scores:
+        print_table(({"figure": n, "%": v} for n, v in scores.items()), "Validation")
+    else:
+        say("There is no validation surgery to score on")

@@ -21,7 +21,7 @@ from catsg.graph.outlines import Outlines
 from catsg.graph.scene_graphs import RATE_HZ, SceneGraphs
 from catsg.inference.analyzer import Analyzer
 from catsg.inference.model_folder import Model
-from catsg.inference.workflow import recognize_workflow
+from catsg.inference.workflow import recognize_workflow, require_readable
 from catsg.pipeline.overlay import draw_overlay, overlay_size
 from catsg.pipeline.result_folder import (
     MASKS,
@@ -98,6 +98,9 @@ def run_model(
             if not pictures:
                 break
             graphs, outlines = analyzer.take()
+            # A model that cannot read these graphs should say so before the whole video is done.
+            require_readable(graphs.replace(name=name), model, "steps")
+            require_readable(graphs.replace(name=name), model, "technique")
             blocks.append((graphs, outlines))
             for record, picture in enumerate(pictures):
                 if writer and picture is not None:

@@ -6,7 +6,7 @@ from functools import partial as bind
 from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import cast
+from typing import cast, get_args
 
 import msgspec
 import numpy as np
@@ -24,7 +24,7 @@ from catsg.formats.units import release_times
 from catsg.graph.scene_graphs import UNDETERMINED, Aspect, SceneGraphs
 from catsg.graph.timebase import HOLD_S
 from catsg.graph.vocabulary import CLOSE_TO, Vocabulary
-from catsg.inference.model_folder import Model
+from catsg.inference.model_folder import Model, Role
 from catsg.metrics.masks import MaskConfusion, groupings
 from catsg.metrics.matching import match_frames, require_coverage
 from catsg.metrics.relations import score_relations
@@ -36,12 +36,11 @@ from catsg.terminal import progress
 
 Location = str | PathLike[str]
 Pairs = list[tuple[Surgery, Prediction]]
-# Each task's answer also rests on the parts before its own.
-_PARTS = {
-    "masks": ("segmenter",),
-    "relations": ("segmenter", "relations"),
-    "steps": ("segmenter", "relations", "steps"),
-    "technique": ("segmenter", "relations", "steps", "technique"),
+_PARTS: dict[str, Role] = {
+    "masks": "segmenter",
+    "relations": "relations",
+    "steps": "steps",
+    "technique": "technique",
 }
 
 
@@ -140,15 +139,21 @@ def match_surgeries(
     return truths, predicted, notes + more
 
 
-def _training_notes(pairs: Pairs, task: str, model: Model | None, allowed: bool) -> list[str]:
-    seen = []
+def learnt_from(pairs: Pairs, last: Role, model: Model | None = None) -> list[str]:
+    """The surgeries that trained the part `last` of the predicting model, or a part before it."""
+    resting_on, seen = get_args(Role)[: get_args(Role).index(last) + 1], []
     for surgery, prediction in pairs:
         origin = prediction.origin
         parts = dict(origin.trained_on) if origin else {}
         parts |= {role: part.trained_on for role, part in model.parts.items()} if model else {}
         known_as = {surgery.identity, identity_of(prediction.name), origin and origin.fingerprint}
-        if roles := [role for role in _PARTS[task] if known_as & set(parts.get(role, ()))]:
+        if roles := [role for role in resting_on if known_as & set(parts.get(role, ()))]:
             seen.append(f"{surgery.name} ({', '.join(roles)})")
+    return seen
+
+
+def _training_notes(pairs: Pairs, task: str, model: Model | None, allowed: bool) -> list[str]:
+    seen = learnt_from(pairs, _PARTS[task], model)
     if seen and not allowed:
         raise CatsgError(
             f"the model was trained on {_listed(seen)}, so its score there says nothing about new "
