@@ -2,9 +2,13 @@
 
 // A record's time is when its frame begins, and browsers round; this lands safely inside the frame.
 const INTO_FRAME_S = 0.002;
+const SAME_FRAME_S = 0.09;
+// A hidden tab announces no frames.
+const FRAME_PATIENCE_MS = 1000;
 
 class Footage {
   #origin = 0;
+  #watch = 0;
   ready = false;
 
   constructor(video) {
@@ -36,6 +40,16 @@ class Footage {
     });
   }
 
+  // On a busy machine, "seeked" can come while the element still holds the frame from before.
+  #frameAt(time) {
+    this.video.cancelVideoFrameCallback(this.#watch);
+    return new Promise((resolve) => {
+      const watch = () => (this.#watch = this.video.requestVideoFrameCallback((_, { mediaTime }) =>
+        Math.abs(this.surgeryTime(mediaTime) - time) < SAME_FRAME_S ? resolve() : watch()));
+      watch();
+    });
+  }
+
   moveTo(time) {
     this.video.currentTime = this.#origin + time + INTO_FRAME_S;
   }
@@ -54,8 +68,10 @@ class Footage {
     const { video } = this;
     if (!this.ready || video.error || this.#origin + time < -INTO_FRAME_S) return null;
     if (this.#origin + time > video.duration) return null;
+    const arrived = this.#frameAt(time);
     this.moveTo(time);
     if (!(await this.#next("seeked"))) return null;
+    await Promise.race([arrived, new Promise((resolve) => setTimeout(resolve, FRAME_PATIENCE_MS))]);
     const copy = element("canvas", { width: video.videoWidth, height: video.videoHeight });
     copy.getContext("2d", { alpha: false }).drawImage(video, 0, 0);
     return copy;
