@@ -63,3 +63,21 @@ def test_a_run_that_diverges_gives_no_model():
 def test_a_missing_gpu_is_a_clear_mistake():
     with pytest.raises(CatsgError, match="cannot train on 'cuda'"):
         loop.Hardware("cuda").fabric(mixed=False)
+
+
+def test_an_averaged_run_ends_on_the_mean_of_its_last_weights():
+    def weights_after_each_step(averaged):
+        torch.manual_seed(0)
+        network, seen = torch.nn.Linear(1, 1, bias=False), []
+        loop.fit(
+            network,
+            lambda batch: (network(batch[:, None].float()) - 1).square().mean(),
+            range(1, 100),
+            loop.Schedule(8, 2, 0.1, decay=False, averaged=averaged),
+            hardware=loop.Hardware("cpu"),
+            after_step=lambda _: seen.append(network.weight.item()),
+        )
+        return seen
+
+    plain, mean = weights_after_each_step(0), weights_after_each_step(3)[-1]
+    assert mean == pytest.approx(sum(plain[-3:]) / 3) and mean != pytest.approx(plain[-1])

@@ -119,8 +119,16 @@ class LanguageModel:
         order = np.random.default_rng(self.seed).permutation(np.array(places))
         self._likeliest.cache_clear()
         settings = self.settings
+        # At a constant rate, the last few batches would decide between two likely steps.
         schedule = Schedule(
-            settings.steps, settings.batch_size, 2e-4, self.seed, 0.0, clip=0.3, decay=False
+            settings.steps,
+            settings.batch_size,
+            rate=2e-4,
+            seed=self.seed,
+            weight_decay=0.0,
+            clip=0.3,
+            decay=False,
+            averaged=settings.steps // 3,
         )
         return fit(
             self.network,

@@ -69,6 +69,8 @@ class Schedule:
     decay: bool = True
     """After a short warm-up the rate falls to zero in a straight line, or else stays."""
     mixed: bool = False
+    averaged: int = 0
+    """The result is the mean of the weights after this many last steps."""
 
     def factor(self, step: int) -> float:
         warm = (step + 1) / max(1, min(150, self.steps // 15))
@@ -152,6 +154,8 @@ def fit(
             )
             optimizer.step()
             optimizer.zero_grad()
+            if schedule.averaged:
+                _average(adam, step + 1 - schedule.steps + schedule.averaged, schedule.averaged)
             losses.append(value.item())
             if show:
                 show(step + 1)
@@ -171,6 +175,15 @@ def fit(
         raise CatsgError(f"{label}: training diverged; try --precision 32-true or another --seed")
     network.cpu().eval()
     return losses
+
+
+@torch.no_grad()
+def _average(adam: torch.optim.Optimizer, count: int, last: int) -> None:
+    """The running mean lies in the optimiser's state, so that checkpoints hold it."""
+    for weights, state in adam.state.items() if count > 0 else ():
+        state["mean"] = state.get("mean", weights).lerp(weights, 1 / count)
+        if count == last:
+            weights.copy_(state["mean"])
 
 
 def _resume(path: Path, network: nn.Module, adam: torch.optim.Optimizer) -> list[float]:
