@@ -75,7 +75,7 @@ def tiny(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def trained(tiny):
-    model = LanguageModel(LanguageSettings(tiny, steps=250), WORDS)
+    model = LanguageModel(LanguageSettings(tiny, steps=500), WORDS)
     model.fit([surgery()])
     return model
 
