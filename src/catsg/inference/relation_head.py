@@ -97,8 +97,8 @@ class RelationHead:
         else:
             on = (exists >= 0.5) & (kinds >= 0.5)
         for own, companions in enumerate(config.companions):
-            rivals = np.delete(scores * on * np.greater(config.least_speeds, 0), companions, 1)
             if config.least_speeds[own]:
+                rivals = np.delete(scores * on * np.greater(config.least_speeds, 0), companions, 1)
                 on[:, own] &= scores[:, own] >= rivals.max(1, initial=0)
         pair, predicate = np.nonzero(on)
         subject, target = pairs.names[pair].T
