@@ -1,6 +1,6 @@
 """ORacle on SmolVLM-256M beside tiny CatSGG and CatSGG+: Table 3's code, on simulated surgeries.
 
-Downloads 0.5 GB and takes about six minutes of one core. Give a folder to make it resumable.
+Downloads 0.5 GB and takes about 12 minutes of one core. Give a folder to make it resumable.
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """`fast`, without looking ahead, against the tuned 30-frame GATv2 on CATARACTS's tool labels.
 
 Scores come from 4 folds and 3 seeds, and are shared with `catsg reproduce table4 -o DIR`: the
-first run takes about ten minutes, a later one with the same folder about one. Times are processor
+first run takes about 15 minutes, and a later one with the same folder less. Times are processor
 time on one thread, measured anew in every run, with both models in PyTorch.
 """
 
